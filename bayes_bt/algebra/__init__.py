@@ -1,0 +1,67 @@
+"""The few array operations that the likelihood needs, for PyTensor graphs and NumPy arrays alike.
+
+The likelihood is written once against these. Given a symbolic parameter vector it builds the graph
+that is sampled; given an array (draws, parameters) it scores the draws, with nothing to compile.
+"""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+type Array = Any
+
+
+def is_numeric(x: Array) -> bool:
+    """Whether x holds numbers, as opposed to a graph."""
+    return isinstance(x, np.ndarray | np.generic | float)
+
+
+def _symbolic() -> Any:
+    return import_module("bayes_bt.algebra.ops")
+
+
+def _elementwise(
+    name: str, numeric: Callable[[np.ndarray], np.ndarray]
+) -> Callable[[Array], Array]:
+    return lambda x: numeric(x) if is_numeric(x) else _symbolic().ELEMENTWISE[name](x)
+
+
+exp = _elementwise("exp", np.exp)
+log = _elementwise("log", np.log)
+logistic = _elementwise("logistic", special.expit)
+log_gamma = _elementwise("log_gamma", special.gammaln)
+softplus = _elementwise("softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))))
+
+
+def given(array: np.ndarray, like: Array) -> Array:
+    """Data to combine with `like`. In a graph it is an input, so new data need no compiling."""
+    return array if is_numeric(like) else _symbolic().shared(array)
+
+
+def product(matrix: sparse.csr_array, x: Array) -> Array:
+    """The matrix times x, along x's last axis."""
+    if is_numeric(x):
+        return np.ascontiguousarray((matrix @ x.T).T)
+    return _symbolic().sparse_product(matrix, x)
+
+
+def concatenate(arrays: Sequence[Array]) -> Array:
+    """Join along the last axis."""
+    return (np if is_numeric(arrays[0]) else _symbolic().pt).concatenate(arrays, axis=-1)
+
+
+def split_last(x: Array, rows: int, columns: int) -> Array:
+    """Reshape the last axis into two."""
+    if is_numeric(x):
+        return x.reshape(*x.shape[:-1], rows, columns)
+    return x.reshape(given(np.array([rows, columns]), x), ndim=2)
+
+
+def log_sum_exp(x: Array, axis: int) -> Array:
+    """log(sum(exp(x))) along an axis, without overflow."""
+    top = x.max(axis=axis, keepdims=True)
+    top = top if is_numeric(x) else _symbolic().disconnected_grad(top)
+    return log(exp(x - top).sum(axis=axis)) + top.squeeze(axis)

@@ -1,0 +1,123 @@
+"""Numba kernels for the inner loops of a log-density.
+
+The scalar functions have no branches and call no library, so LLVM can turn a fused loop over
+cells into SIMD code. One call to libm's `exp`, `log` or `lgamma` would keep the whole loop scalar.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+# Reassociation would undo the rounding tricks below, so only fused multiply-adds are allowed.
+_inlined = numba.njit(fastmath={"contract"}, forceinline=True, error_model="numpy")
+
+_LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
+_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_ATANH_SERIES = tuple(2 / (2 * k + 1) for k in range(9, -1, -1))
+_BERNOULLI = {14: 7 / 6, 12: -691 / 2730, 10: 5 / 66, 8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
+_LOG_GAMMA_SERIES = tuple(b / (n * (n - 1)) for n, b in _BERNOULLI.items())
+_DIGAMMA_SERIES = tuple(b / n for n, b in _BERNOULLI.items())
+
+
+@intrinsic
+def _reinterpret(context: Any, value: Any) -> Any:
+    """The bits of a float64 as an int64, or the reverse."""
+    target = numba.int64 if value == numba.float64 else numba.float64
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(target))
+
+    return target(value), generate
+
+
+@_inlined
+def _polynomial(series: tuple[float, ...], x: float) -> float:
+    total = 0.0
+    for coefficient in series:
+        total = total * x + coefficient
+    return total
+
+
+@_inlined
+def exp(x: float) -> float:
+    """e^x, saturating where a float64 would overflow or lose precision."""
+    x = -708.0 if x < -708.0 else x
+    x = 709.0 if x > 709.0 else x
+    rounded = x * (1 / math.log(2.0)) + _ROUNDER
+    power = rounded - _ROUNDER
+    remainder = (x - power * _LOG2_HIGH) - power * _LOG2_LOW
+    return _polynomial(_EXP_SERIES, remainder) * _reinterpret((_reinterpret(rounded) + 1023) << 52)
+
+
+@_inlined
+def log(x: float) -> float:
+    """The natural logarithm; NaN unless x is positive and finite."""
+    bits = _reinterpret(x)
+    power = (bits - _ROOT_HALF_BITS) >> 52
+    mantissa = _reinterpret(bits - (power << 52))
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    whole = (_reinterpret(power + _ROUNDER_BITS) - _ROUNDER) * math.log(2.0)
+    value = whole + ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
+    return value if (x > 0.0) & (x < math.inf) else math.nan
+
+
+@_inlined
+def softplus(x: float) -> float:
+    """log(1 + e^x)."""
+    return 0.5 * (x + abs(x)) + log(1.0 + exp(-abs(x)))
+
+
+@_inlined
+def logistic(x: float) -> float:
+    """1 / (1 + e^-x), accurate in both tails."""
+    small = exp(-abs(x))
+    return (1.0 if x >= 0.0 else small) * (1.0 / (1.0 + small))
+
+
+@_inlined
+def _rising(x: float) -> tuple[float, float]:
+    """x (x + 1) ... (x + 7) and its derivative, by pairing the factors from the outside in."""
+    outer = x * (x + 7.0)
+    left, right = outer * (outer + 12.0), (outer + 6.0) * (outer + 10.0)
+    slope = (2.0 * outer + 12.0) * right + (2.0 * outer + 16.0) * left
+    return left * right, slope * (2.0 * x + 7.0)
+
+
+@_inlined
+def log_gamma(x: float) -> float:
+    """log Gamma(x) for 0 < x < 1e38: Stirling's series at x + 8, stepped back down."""
+    shifted = x + 8.0
+    inverse = 1.0 / shifted
+    series = inverse * _polynomial(_LOG_GAMMA_SERIES, inverse * inverse)
+    stirling = (shifted - 0.5) * log(shifted) - shifted + 0.5 * math.log(2 * math.pi) + series
+    return stirling - log(_rising(x)[0])
+
+
+@_inlined
+def digamma(x: float) -> float:
+    """The derivative of `log_gamma`, with which it shares a logarithm once both are inlined."""
+    shifted = x + 8.0
+    inverse = 1.0 / shifted
+    square = inverse * inverse
+    product, slope = _rising(x)
+    series = square * _polynomial(_DIGAMMA_SERIES, square)
+    return log(shifted) - 0.5 * inverse - series - slope / product
+
+
+def sparse_product(
+    x: np.ndarray, values: np.ndarray, columns: np.ndarray, starts: np.ndarray
+) -> np.ndarray:
+    """A compressed-row matrix times a vector."""
+    product = np.empty(len(starts) - 1)
+    for row in range(len(product)):
+        total = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            total += values[entry] * x[columns[entry]]
+        product[row] = total
+    return product

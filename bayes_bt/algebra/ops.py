@@ -1,0 +1,157 @@
+"""PyTensor operations backed by the kernels, with their gradients."""
+
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor import scalar
+from pytensor.gradient import disconnected_grad, disconnected_type
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch import basic as dispatch
+from pytensor.link.utils import fgraph_to_python
+from pytensor.tensor.elemwise import Elemwise
+from scipy import sparse
+
+from bayes_bt.algebra import kernels
+
+__all__ = ["ELEMENTWISE", "SOURCE_DIGEST", "disconnected_grad", "pt", "shared", "sparse_product"]
+
+# Part of every cache key, so that compiled code never outlives the source it came from.
+SOURCE_DIGEST = sha256(
+    Path(kernels.__file__).read_bytes() + Path(__file__).read_bytes()
+).hexdigest()
+
+
+class Vectorised:
+    """Marks a stock scalar operation whose numba code is the kernel of the same name.
+
+    Other back ends inherit the stock code. Gradients are restated so that they stay vectorised.
+    """
+
+    name: str
+
+    def slope(self, x: Any) -> Any:
+        raise NotImplementedError
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        return [cotangents[0] * self.slope(inputs[0])]
+
+
+class Exp(Vectorised, scalar.Exp):
+    name = "exp"
+
+    def slope(self, x: Any) -> Any:
+        return self(x)
+
+
+class Log(Vectorised, scalar.Log):
+    name = "log"
+
+    def slope(self, x: Any) -> Any:
+        return 1 / x
+
+
+class Logistic(Vectorised, scalar.Sigmoid):
+    name = "logistic"
+
+    def slope(self, x: Any) -> Any:
+        return self(x) * self(-x)
+
+
+class Softplus(Vectorised, scalar.Softplus):
+    name = "softplus"
+
+    def slope(self, x: Any) -> Any:
+        return Logistic()(x)
+
+
+class Digamma(Vectorised, scalar.Psi):
+    name = "digamma"
+
+    def slope(self, x: Any) -> Any:
+        return scalar.polygamma(1, x)
+
+
+class LogGamma(Vectorised, scalar.GammaLn):
+    name = "log_gamma"
+
+    def slope(self, x: Any) -> Any:
+        return Digamma()(x)
+
+
+ELEMENTWISE = {op.name: Elemwise(op()) for op in Vectorised.__subclasses__()}
+
+
+@dispatch.register_funcify_and_cache_key(Vectorised)
+def _compile_scalar(op: Vectorised, **_: Any) -> tuple[Callable[..., Any], str]:
+    return getattr(kernels, op.name), sha256(f"{SOURCE_DIGEST}{op.name}".encode()).hexdigest()
+
+
+_compile_stock_composite = dispatch.numba_funcify_and_cache_key.dispatch(scalar.Composite)
+
+
+@dispatch.numba_funcify_and_cache_key.register(scalar.Composite)
+def _compile_composite(op: Any, node: Any, **options: Any) -> tuple[Callable[..., Any], str | None]:
+    """Inline a fused expression that holds a kernel; a call left in its loop would forbid SIMD."""
+    function, key = _compile_stock_composite(op, node=node, **options)
+    if not any(isinstance(inner.op, Vectorised) for inner in op.fgraph.apply_nodes):
+        return function, key
+
+    def convert(inner: Any, node: Any, **_: Any) -> Callable[..., Any]:
+        if isinstance(inner, Vectorised):
+            return getattr(kernels, inner.name)
+        return dispatch.numba_funcify_ensure_cache(inner, node=node)[0]
+
+    body = fgraph_to_python(op.fgraph, convert, fgraph_name="fused", squeeze_output=True)
+    return dispatch.numba_njit(body, forceinline=True), key
+
+
+class SparseProduct(Op):
+    """matrix @ x. The transpose rides along, so that the gradient is the same row-wise loop."""
+
+    __props__ = ()
+
+    def make_node(self, x: Any, *matrices: Any) -> Apply:
+        return Apply(self, [pt.as_tensor(x), *matrices], [pt.dvector()])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
+        x, values, columns, starts = inputs[:4]
+        outputs[0][0] = sparse.csr_array((values, columns, starts), (len(starts) - 1, len(x))) @ x
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[True]] + [[False]] * 6
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        back = self(cotangents[0], *inputs[4:], *inputs[1:4])
+        return [back, *(disconnected_type() for _ in inputs[1:])]
+
+
+@dispatch.register_funcify_and_cache_key(SparseProduct)
+def _compile_product(op: SparseProduct, **_: Any) -> tuple[Callable[..., Any], str]:
+    kernel = numba.njit(kernels.sparse_product, fastmath={"contract"})
+
+    def product(x: Any, values: Any, columns: Any, starts: Any, a: Any, b: Any, c: Any) -> Any:
+        return kernel(x, values, columns, starts)
+
+    return numba.njit(product), sha256(f"{SOURCE_DIGEST}product".encode()).hexdigest()
+
+
+def shared(array: np.ndarray) -> Any:
+    """Data as an input of the graph, so that neither its values nor its shape are compiled in."""
+    return pytensor.shared(np.require(array, requirements="CW"), borrow=True)
+
+
+def sparse_product(matrix: sparse.csr_array, x: Any) -> Any:
+    """matrix @ x for a symbolic vector x."""
+    # Unsigned indices spare numba a check for negative ones at every entry.
+    arrays = [
+        array
+        for m in (matrix, matrix.T.tocsr())
+        for array in (m.data.astype(float), m.indices.astype(np.uint32), m.indptr.astype(np.uint32))
+    ]
+    return SparseProduct()(x, *map(shared, arrays))

@@ -1,0 +1,1 @@
+"""The user's coding and names. Nothing here knows about models."""

@@ -1,0 +1,151 @@
+"""Checking a table's names and answers, and coding them as the fields of `Records`."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_bt.data import columns
+from bayes_bt.data.files import Source, read_table
+from bayes_bt.data.records import plural
+from bayes_bt.data.scales import Scale
+from bayes_bt.errors import DataError, listing
+
+MAX_ROWS = 20_000_000
+MAX_OBJECTS = 100_000
+
+type Objects = Source | Sequence[object]
+
+
+def refuse_too_many(rows: int) -> None:
+    """Refuse more comparisons than the library is built for."""
+    if rows > MAX_ROWS:
+        raise DataError(
+            f"The data make {rows:,} rows of comparisons, and the limit is {MAX_ROWS:,}. Merge "
+            "identical rows and give a count column, or fit a sample."
+        )
+
+
+def read_objects(objects: Objects) -> pd.DataFrame:
+    """A list of names or a table of object covariates, as a table indexed by name."""
+    if isinstance(objects, list | tuple | pd.Index | pd.Series | np.ndarray | range):
+        table = pd.DataFrame({"object": list(objects)})
+    else:
+        table = read_table(objects)  # type: ignore[arg-type]
+    if "object" in table.columns:
+        names, table = table["object"], table.drop(columns="object")
+    elif table.index.name == "line" or (
+        table.index.name is None and pd.api.types.is_integer_dtype(table.index)
+    ):
+        names, table = table.iloc[:, 0], table.iloc[:, 1:]
+    else:
+        names = table.index.to_series(name="object")
+    (codes,), labels = columns.names(names, case_sensitive=True)
+    if len(labels) < len(codes):
+        repeated = labels[np.bincount(codes) > 1]
+        raise DataError(f"objects lists {listing(repeated)} more than once; keep one of each.")
+    return _covariates(table).set_axis(labels.rename("object"))
+
+
+def assemble(
+    *,
+    first: pd.Series,
+    second: pd.Series,
+    share: np.ndarray,
+    scale: Scale,
+    others: pd.DataFrame,
+    judge: pd.Series | None = None,
+    count: np.ndarray | None = None,
+    shown: np.ndarray | None = None,
+    objects: Objects | None = None,
+    case_sensitive: bool = False,
+    notes: Sequence[str] = (),
+) -> dict[str, Any]:
+    """The fields of `Records`, from aligned columns with one row for each comparison."""
+    refuse_too_many(len(share))
+    notes = [*others.attrs.get("notes", ()), *notes]
+    count = np.ones(len(share)) if count is None else count
+    kept = count > 0
+    if not kept.all():
+        notes.append(f"A count of zero, so no comparison: {plural((~kept).sum(), 'row')}.")
+    if shown is not None and not shown.all():
+        notes.append(f"Marked as not shown, so no comparison: {plural((~shown).sum(), 'pair')}.")
+        kept &= shown
+    if not kept.any():
+        raise DataError("No pair was shown and counted; check the not-shown codes and the counts.")
+    if not kept.all():
+        if judge is not None and (idle := judge.nunique() - judge[kept].nunique()):
+            notes.append(f"Left with no comparison: {plural(idle, 'judge')}.")
+        first, second, others = first[kept], second[kept], others[kept]
+        share, count, judge = share[kept], count[kept], None if judge is None else judge[kept]
+
+    sides, names = columns.names(first, second, case_sensitive=case_sensitive)
+    if len(names) > MAX_OBJECTS:
+        raise DataError(
+            f"The data name {len(names):,} objects, and the limit is {MAX_OBJECTS:,}. "
+            "Check that the two columns hold object names."
+        )
+    if (same := sides[0] == sides[1]).any():
+        raise DataError(
+            f"{listing(names[np.unique(sides[0][same])])} is compared with itself in "
+            f"{columns.places(first, same)}. Correct the name or remove the row."
+        )
+    table = pd.DataFrame(index=names.rename("object"))
+    if objects is not None:
+        table = _match_objects(read_objects(objects), names, notes)
+        sides = [table.index.get_indexer(names)[side] for side in sides]
+
+    judge_codes, judges = np.zeros(len(share), dtype=int), pd.Index([], dtype=object)
+    if judge is not None:
+        (judge_codes,), judges = columns.names(judge, case_sensitive=case_sensitive)
+    return {
+        "objects": table.index,
+        "judges": judges.rename("judge"),
+        "first": sides[0],
+        "second": sides[1],
+        "judge": judge_codes,
+        "share": share,
+        "count": count,
+        "scale": scale,
+        "covariates": _covariates(others),
+        "object_covariates": table,
+        "notes": tuple(notes),
+    }
+
+
+def pick(frame: pd.DataFrame, **wanted: Hashable) -> tuple[dict[str, pd.Series], pd.DataFrame]:
+    """The column for each argument that is not None, and the frame of all the other columns."""
+    found = {
+        argument: columns.find(frame, name, argument)
+        for argument, name in wanted.items()
+        if name is not None
+    }
+    for name in found.values():
+        if len(uses := [argument for argument in found if found[argument] == name]) > 1:
+            raise DataError(
+                f"{' and '.join(uses)} name the same column, {name!r}; give each its own."
+            )
+    picked = {argument: frame[name] for argument, name in found.items()}
+    return picked, frame.drop(columns=list(found.values()))
+
+
+def _match_objects(table: pd.DataFrame, names: pd.Index, notes: list[str]) -> pd.DataFrame:
+    if len(absent := names.difference(table.index, sort=False)):
+        raise DataError(
+            f"objects has no entry for {listing(absent)}; it lists {listing(table.index)}. Add "
+            "them. A table gives its names in a column 'object', its index or its first column."
+        )
+    compared = table.index.isin(names)
+    if not compared.all():
+        notes.append(f"Listed in objects but never compared: {listing(table.index[~compared])}.")
+    return table[compared]
+
+
+def _covariates(frame: pd.DataFrame) -> pd.DataFrame:
+    labels = pd.Index([columns.text(name) for name in frame.columns], dtype=object)
+    if labels.has_duplicates:
+        repeated = labels[labels.duplicated()].unique()
+        raise DataError(f"More than one column is named {listing(repeated)}; rename or remove one.")
+    typed = {label: columns.covariate(frame.iloc[:, at]).array for at, label in enumerate(labels)}
+    return pd.DataFrame(typed, index=frame.index)

@@ -1,0 +1,176 @@
+"""The comparisons themselves, coded, with no memory of the layout that they came in."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from bayes_bt.data import columns
+from bayes_bt.data.scales import Metric, Scale
+from bayes_bt.errors import DataError, listing
+
+
+def components(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
+    """Label the nodes that a chain of edges joins, with 0 for the largest group."""
+    edges = sparse.coo_array((np.ones(len(first), dtype=bool), (first, second)), (size, size))
+    labels = connected_components(edges, directed=False)[1]
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+def plural(count: float, noun: str) -> str:
+    """A count with its noun."""
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Records:
+    """One row for each comparison that was shown.
+
+    Attributes
+    ----------
+    objects, judges
+        The names. `judges` is empty where the data name none.
+    first, second, judge
+        Each row's positions in those names. `judge` is all zeros where there are no judges.
+    share
+        The answer in [0, 1], where 1 is the most in favour of the first object; NaN if skipped.
+    count
+        How many identical comparisons the row stands for.
+    covariates
+        The other columns, indexed by each row's place in the source.
+    object_covariates
+        One row for each object.
+    notes
+        What the reader did, in words.
+    """
+
+    objects: pd.Index
+    judges: pd.Index
+    first: np.ndarray
+    second: np.ndarray
+    judge: np.ndarray
+    share: np.ndarray
+    count: np.ndarray
+    scale: Scale
+    covariates: pd.DataFrame
+    object_covariates: pd.DataFrame
+    notes: tuple[str, ...] = field(default=())
+
+    def __len__(self) -> int:
+        return len(self.share)
+
+    @cached_property
+    def answered(self) -> np.ndarray:
+        """Which rows hold an answer."""
+        return ~np.isnan(self.share)
+
+    @cached_property
+    def judge_weight(self) -> np.ndarray:
+        """Row weights that sum to one and give every judge (or else comparison) an equal say."""
+        weight = self.count / np.bincount(self.judge, self.count)[self.judge]
+        return weight / weight.sum()
+
+    def components(self) -> list[pd.Index]:
+        """The groups of objects that chains of answers connect, the largest first."""
+        labels = components(
+            self.first[self.answered], self.second[self.answered], len(self.objects)
+        )
+        groups = pd.Series(labels).groupby(labels).indices
+        return [self.objects[groups[label]] for label in sorted(groups)]
+
+    def component(self, containing: str | None = None) -> Self:
+        """Keep one connected group of objects: the largest, or the one with the named object."""
+        groups = self.components()
+        if containing is not None:
+            name = self.objects[self.locate([containing], "containing")[0]]
+            groups = [group for group in groups if name in group]
+        kept = self.objects.isin(groups[0])
+        return self.subset(kept[self.first] & kept[self.second], "outside the chosen component")
+
+    def subset(self, keep: np.ndarray | pd.Series, reason: str = "by a filter") -> Self:
+        """Keep the rows marked True, with the objects and judges that they mention."""
+        rows = np.flatnonzero(keep)
+        if len(rows) == 0:
+            raise DataError(f"Every comparison was left out ({reason}); keep at least one.")
+        if len(rows) == len(self):
+            return self
+        used, sides = np.unique([self.first[rows], self.second[rows]], return_inverse=True)
+        judges, judge = np.unique(self.judge[rows], return_inverse=True)
+        lost = [plural(self.count.sum() - self.count[rows].sum(), "comparison")]
+        if len(used) < len(self.objects):
+            lost.append(plural(len(self.objects) - len(used), "object"))
+        if len(judges) < len(self.judges):
+            lost.append(plural(len(self.judges) - len(judges), "judge"))
+        return replace(
+            self.take(rows),
+            objects=self.objects[used],
+            judges=self.judges[judges] if len(self.judges) else self.judges,
+            first=sides[0],
+            second=sides[1],
+            judge=judge,
+            object_covariates=self.object_covariates.iloc[used],
+            notes=(*self.notes, f"Left out ({reason}): {', '.join(lost)}."),
+        )
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rows at these positions, under the same names."""
+        return replace(
+            self,
+            first=self.first[rows],
+            second=self.second[rows],
+            judge=self.judge[rows],
+            share=self.share[rows],
+            count=self.count[rows],
+            covariates=self.covariates.iloc[rows],
+        )
+
+    def locate(self, names: list[object], argument: str) -> np.ndarray:
+        """The positions of the named objects."""
+        found = self.objects.get_indexer([columns.text(name) for name in names])
+        if (found < 0).any():
+            unknown = dict.fromkeys(name for name, at in zip(names, found, strict=True) if at < 0)
+            raise DataError(
+                f"{argument}: {listing(unknown)} is not an object. "
+                f"Use one of {listing(self.objects, 12)}."
+            )
+        return found
+
+    def labels(self) -> pd.DataFrame:
+        """Who compared what, one row for each row of the data."""
+        named = {"judge": self.judges[self.judge]} if len(self.judges) else {}
+        sides = {"first": self.objects[self.first], "second": self.objects[self.second]}
+        return pd.DataFrame(named | sides)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The data in long form, with the answers in the user's coding."""
+        coded = self.labels().assign(response=self.scale.answers(self.share), count=self.count)
+        return coded.join(self.covariates.reset_index(drop=True), rsuffix="_covariate")
+
+    def __repr__(self) -> str:
+        def tally(where: np.ndarray) -> str:
+            return f"{int(self.count[where].sum()):,}"
+
+        judges = plural(len(self.judges), "judge") if len(self.judges) else "no named judges"
+        metric = isinstance(self.scale, Metric)
+        lines = [
+            f"{plural(self.count.sum(), 'comparison')} of {len(self.objects):,} objects, "
+            f"with {judges}.",
+            f"Objects: {listing(self.objects, 8)}.",
+            f"Scale: {self.scale}.",
+            f"Answers: {tally(self.share > 0.5)} favour the first object, "
+            f"{tally(self.share < 0.5)} the second, {tally(self.share == 0.5)} are "
+            + (
+                f"at the centre; {tally(abs(self.share - 0.5) == 0.5)} are at an end"
+                if metric
+                else "ties"
+            )
+            + f"; {tally(~self.answered)} were skipped.",
+        ]
+        for title, table in (("C", self.covariates), ("Object c", self.object_covariates)):
+            if len(table.columns):
+                lines.append(f"{title}ovariates: {listing(table.columns, 10)}.")
+        return "\n".join([*lines, *self.notes])

@@ -1,0 +1,1 @@
+"""Labelled matrices, and which rows collapse. Nothing here knows about densities."""

@@ -1,0 +1,121 @@
+"""The one predictor mechanism.
+
+An effect is an array of coefficients, (classes, terms, levels). It feeds one or more *channels*,
+the linear predictors that a likelihood reads. For one row it adds
+
+    sum over terms and levels of  term value * coefficient[class, term, level] * loading[level]
+
+For the worths, the levels are objects and a row's loadings are +1 and -1 on its two objects.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayes_bt.data.records import Records
+from bayes_bt.design.terms import Terms, combine
+
+
+class Loadings(NamedTuple):
+    """Distinct rows of loadings, and which one each data row has. No index: all rows share one."""
+
+    matrix: sparse.csr_array
+    index: np.ndarray | None = None
+
+
+type Feed = Callable[[Records], Loadings]
+
+
+def fixed_loadings(values: np.ndarray | float = 1.0) -> Feed:
+    """The same loadings on every row."""
+    return lambda data: Loadings(sparse.csr_array(np.atleast_2d(values).astype(float)))
+
+
+def two_sided(first: np.ndarray, second: np.ndarray, size: int, sign: float = -1.0) -> Loadings:
+    """+1 on each row's first level, and `sign` on its second."""
+    index, examples = combine([first * size + second], len(first))
+    positions = np.column_stack([first[examples], second[examples]]).ravel()
+    values = np.tile([1.0, sign], len(examples))
+    starts = np.arange(0, len(values) + 1, 2)
+    return Loadings(sparse.csr_array((values, positions, starts), (len(examples), size)), index)
+
+
+def differences(data: Records) -> Loadings:
+    """The first object minus the second."""
+    return two_sided(data.first, data.second, len(data.objects))
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """A named array of coefficients, and how it enters the channels.
+
+    Attributes
+    ----------
+    feeds
+        For each channel, how to find the loadings of a set of comparisons.
+    terms
+        The covariate columns that multiply the loadings; None for a constant.
+    levels
+        Labels for the last axis, whose name is the dimension's; None for a single coefficient.
+    level_terms
+        Where the levels are whitened object covariates, their way back to the user's units.
+    zero_sum
+        The axis, "levels" or "classes", along which the data see only differences.
+    classes
+        How many latent classes have their own copy.
+    groups
+        For a random effect, the lengths of the runs of levels whose mean the data cannot see.
+    random
+        Whether the coefficients are drawn from a normal distribution, which is part of the
+        likelihood and which maximum likelihood must integrate over.
+    fixed
+        Values that the user has set, so that nothing is estimated.
+    """
+
+    name: str
+    feeds: Mapping[str, Feed] = field(default_factory=dict)
+    terms: Terms | None = None
+    levels: pd.Index | None = None
+    level_terms: Terms | None = None
+    zero_sum: str | None = None
+    classes: int = 1
+    groups: np.ndarray | None = None
+    random: bool = False
+    fixed: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of classes, terms and levels."""
+        n_terms = 1 if self.terms is None else len(self.terms.names)
+        return self.classes, n_terms, 1 if self.levels is None else len(self.levels)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return int(np.prod(self.shape))
+
+    @property
+    def axes(self) -> dict[int, pd.Index]:
+        """Labels for those of the three axes that are worth showing."""
+        axes = {}
+        if self.classes > 1:
+            axes[0] = pd.Index(range(1, self.classes + 1), name="class")
+        if self.terms is not None and self.terms.names != ["Intercept"]:
+            axes[1] = pd.Index(self.terms.names, name=f"{self.name}_term")
+        if self.levels is not None:
+            axes[2] = self.levels
+        return axes
+
+    def report(self, values: np.ndarray) -> np.ndarray:
+        """Coefficients (..., classes, terms, levels) in the user's units, summing to zero if due."""
+        if self.zero_sum:
+            values = values - values.mean(-1 if self.zero_sum == "levels" else -3, keepdims=True)
+        if self.terms is not None and self.terms.columns:
+            values = self.terms.transform @ values
+        if self.level_terms is not None:
+            values = values @ self.level_terms.transform.T
+        return values

@@ -1,0 +1,151 @@
+"""Effects laid out in one parameter vector, and bound to rows of data."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bayes_bt.data.records import Records
+from bayes_bt.design.effects import Effect, Loadings
+from bayes_bt.design.terms import combine
+from bayes_bt.errors import SpecError
+
+MAX_ENTRIES = 200_000_000
+
+
+class Design:
+    """Every channel as a sparse matrix on the parameter vector, `theta`.
+
+    With latent classes the data's rows repeat once for each class: row `c * len(data) + r` is
+    data row r as answered by a member of class c.
+
+    Parameters
+    ----------
+    muted
+        For an effect's name, the data rows to which it adds nothing.
+    """
+
+    def __init__(
+        self,
+        effects: Sequence[Effect],
+        data: Records,
+        muted: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        self.effects = {effect.name: effect for effect in effects}
+        self.data = data
+        self.n_classes = max(effect.classes for effect in effects)
+        ends = np.cumsum([effect.size for effect in effects])
+        self.size = int(ends[-1])
+        self.slices = {
+            e.name: slice(end - e.size, end) for e, end in zip(effects, ends, strict=True)
+        }
+        self.channels = list(dict.fromkeys(name for effect in effects for name in effect.feeds))
+        self._muted = muted or {}
+        self._loadings: dict[tuple[str, str], Loadings] = {}
+        self._terms: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def values(self, theta: np.ndarray, name: str) -> np.ndarray:
+        """One effect's coefficients, shaped (..., classes, terms, levels)."""
+        return theta[..., self.slices[name]].reshape(*theta.shape[:-1], *self.effects[name].shape)
+
+    def positions(self, name: str) -> np.ndarray:
+        """Where one effect's coefficients are in `theta`, shaped (classes, terms, levels)."""
+        at = self.slices[name]
+        return np.arange(at.start, at.stop).reshape(self.effects[name].shape)
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """`theta` with the fixed values in place, and zero elsewhere."""
+        origin = np.zeros(self.size)
+        for name, effect in self.effects.items():
+            if effect.fixed is not None:
+                origin[self.slices[name]] = effect.fixed
+        return origin
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """The positions that a point estimate moves: no fixed or random value, no redundant one."""
+        free = np.ones(self.size, dtype=bool)
+        for name, effect in self.effects.items():
+            if effect.fixed is not None or effect.random:
+                free[self.slices[name]] = False
+            elif effect.zero_sum:
+                free[
+                    self.positions(name).take(-1, axis=2 if effect.zero_sum == "levels" else 0)
+                ] = 0
+        return np.flatnonzero(free)
+
+    def in_every_class(self, rows: np.ndarray) -> np.ndarray:
+        """These data rows, once for each class."""
+        return (rows + len(self.data) * np.arange(self.n_classes)[:, None]).ravel()
+
+    def is_constant(self, channel: str) -> bool:
+        """Whether the channel has one value for all rows, whatever the data."""
+        return all(
+            effect.terms is None and self._feed(effect, channel).index is None
+            for effect in self._feeding(channel)
+        )
+
+    def cells(
+        self, channels: Iterable[str], rows: np.ndarray, *also: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Group rows that agree in these channels. Returns each row's cell, and a row of each cell."""
+        copy, row = np.divmod(rows, len(self.data))
+        keys = list(also)
+        for channel in channels:
+            for effect in self._feeding(channel):
+                if (index := self._feed(effect, channel).index) is not None:
+                    keys.append(index[row])
+                if effect.terms is not None and effect.terms.columns:
+                    keys.append(self._encoded(effect)[1][row])
+                if effect.classes > 1:
+                    keys.append(copy)
+                if effect.name in self._muted:
+                    keys.append(self._muted[effect.name][row])
+        cell, examples = combine(keys, len(rows))
+        return cell, rows[examples]
+
+    def matrix(self, channel: str, rows: np.ndarray) -> sparse.csr_array:
+        """The matrix that takes `theta` to the channel's value at these rows."""
+        copy, row = np.divmod(rows, len(self.data))
+        pieces = [self._piece(effect, channel, copy, row) for effect in self._feeding(channel)]
+        return sum(pieces[1:], pieces[0])
+
+    def _piece(
+        self, effect: Effect, channel: str, copy: np.ndarray, row: np.ndarray
+    ) -> sparse.csr_array:
+        matrix, index = self._feed(effect, channel)
+        loadings = matrix[np.zeros_like(row) if index is None else index[row]]
+        _, n_terms, n_levels = effect.shape
+        if loadings.nnz * n_terms > MAX_ENTRIES:
+            raise SpecError(
+                f"The {effect.name} formula makes {loadings.nnz * n_terms:,} design entries, and "
+                f"the limit is {MAX_ENTRIES:,}. Use fewer terms, or round numeric covariates so "
+                "that more rows are alike."
+            )
+        owner = np.repeat(np.arange(len(row)), np.diff(loadings.indptr))
+        values = loadings.data[:, None]
+        if effect.terms is not None:
+            terms, term_index = self._encoded(effect)
+            values = values * terms[term_index[row][owner]]
+        if effect.name in self._muted:
+            values = values * ~self._muted[effect.name][row][owner, None]
+        start = self.slices[effect.name].start + copy[owner] % effect.classes * n_terms * n_levels
+        positions = (start + loadings.indices)[:, None] + n_levels * np.arange(n_terms)
+        entries = (values.ravel(), positions.ravel(), loadings.indptr * n_terms)
+        return sparse.csr_array(entries, (len(row), self.size))
+
+    def _feeding(self, channel: str) -> list[Effect]:
+        return [effect for effect in self.effects.values() if channel in effect.feeds]
+
+    def _feed(self, effect: Effect, channel: str) -> Loadings:
+        if (effect.name, channel) not in self._loadings:
+            self._loadings[effect.name, channel] = effect.feeds[channel](self.data)
+        return self._loadings[effect.name, channel]
+
+    def _encoded(self, effect: Effect) -> tuple[np.ndarray, np.ndarray]:
+        if effect.name not in self._terms:
+            assert effect.terms is not None
+            self._terms[effect.name] = effect.terms.encode(self.data.covariates)
+        return self._terms[effect.name]

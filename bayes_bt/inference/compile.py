@@ -1,0 +1,155 @@
+"""Compiling a `pm.Model` to a C function, once for each structure of graph.
+
+PyTensor's own cache is consulted only after the graph has been differentiated and rewritten, which
+costs more than sampling a small model. So the finished function is cached here under a hash of the
+graph as it was built. All data are inputs, so the hash does not depend on them.
+"""
+
+import importlib.util
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from threading import Lock
+from typing import Any
+
+import numba
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from filelock import FileLock
+from numba.extending import overload
+from pytensor.compile.mode import get_mode
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph import Constant, rewrite_graph
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import ancestors
+
+from bayes_bt.algebra.ops import SOURCE_DIGEST
+from bayes_bt.inference import native
+
+_SOURCE = """\
+import numba
+import numpy as np
+
+from bayes_bt.inference.native import pointer
+
+
+def density(size, point, gradient, value, table):
+    x, out = numba.carray(point, size), numba.carray(gradient, size)
+    ends = numba.carray(pointer(table[0]), table[1], np.int64)
+    results = graph(({arguments},))
+    value[0] = results[0].item()
+{gradients}
+    return 0
+"""
+_loaded: dict[str, Any] = {}
+_loading = Lock()
+
+
+class Density(native.Bound):
+    """A model's log-density on its joined, unconstrained variables, with the gradient."""
+
+    def __init__(self, model: pm.Model, sizes: Sequence[int]) -> None:
+        key, inputs = _fingerprint(model)
+        with _loading:
+            if key not in _loaded:
+                _loaded[key] = _load(key, model, inputs)
+        self._prior_weight = np.ones(1)
+        data = [variable.get_value(borrow=True) for variable in inputs]
+        super().__init__(
+            _loaded[key], [np.cumsum([0, *sizes], dtype=np.int64), self._prior_weight, *data]
+        )
+
+    def weigh_prior(self, weight: float) -> None:
+        """Multiply the log prior and its Jacobian; zero leaves the log-likelihood."""
+        self._prior_weight[0] = weight
+
+
+@cache
+def _environment() -> str:
+    sources = b"".join(Path(file).read_bytes() for file in (__file__, native.__file__))
+    versions = [module.__version__ for module in (pm, pytensor, numba, np)]
+    return f"{sha256(sources).hexdigest()} {SOURCE_DIGEST} {versions} {sys.version}"
+
+
+def _fingerprint(model: pm.Model) -> tuple[str, list[SharedVariable]]:
+    """A hash of all that decides the compiled code, and the graph's data in a repeatable order."""
+    outputs = [*model.free_RVs, *model.potentials]
+    number = {variable: at for at, variable in enumerate(ancestors(outputs))}
+    lines = [_environment(), str([number[output] for output in outputs])]
+    for variable in number:
+        if node := variable.owner:
+            operation = node.op, type(getattr(node.op, "scalar_op", node.op))
+            made = f"{operation} {[number[given] for given in node.inputs]} {variable.index}"
+        else:
+            made = str(np.asarray(variable.data).tolist()) if isinstance(variable, Constant) else ""
+        lines.append(f"{variable.type if hasattr(variable, 'ndim') else ''} {made}")
+    data = [
+        v for v in number if isinstance(v, SharedVariable) and isinstance(v.type, pt.TensorType)
+    ]
+    return sha256("\n".join(lines).encode()).hexdigest()[:32], data
+
+
+def _load(key: str, model: pm.Model, inputs: list[SharedVariable]) -> Any:
+    """The compiled function, from numba's disk cache if it is there."""
+    folder = Path(pytensor.config.base_compiledir) / "bayes_bt"
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"bayes_bt_density_{key}.py"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            with NamedTemporaryFile("w", dir=folder, delete=False) as draft:
+                draft.write(_source(len(model.value_vars), inputs))
+            Path(draft.name).replace(path)
+        found = importlib.util.spec_from_file_location(path.stem, path)
+        assert found is not None and found.loader is not None
+        module = sys.modules[path.stem] = importlib.util.module_from_spec(found)
+        found.loader.exec_module(module)
+        vars(module)["graph"] = _when_needed(lambda: _jitted(model, inputs))
+        return numba.cfunc(native.DENSITY, cache=True)(module.density)
+
+
+def _source(n_variables: int, inputs: list[SharedVariable]) -> str:
+    pieces = [f"[ends[{at}] : ends[{at + 1}]]" for at in range(n_variables)]
+    arguments, word = [f"x{piece}" for piece in pieces], 2
+    for ndim, dtype in [(1, "float64"), *((v.type.ndim, v.type.dtype) for v in inputs)]:
+        shape = "".join(f"table[{word + 1 + axis}], " for axis in range(ndim))
+        arguments.append(f"numba.carray(pointer(table[{word}]), ({shape}), np.{dtype})")
+        word += 1 + ndim
+    gradients = [
+        f"    for at, slope in enumerate(results[{at + 1}]):\n        out[ends[{at}] + at] = slope"
+        for at in range(n_variables)
+    ]
+    return _SOURCE.format(arguments=", ".join(arguments), gradients="\n".join(gradients))
+
+
+def _when_needed(build: Callable[[], Any]) -> Callable[..., Any]:
+    """A function that is built only if numba has to compile its caller, so never on a cache hit."""
+
+    def graph(arguments: tuple[Any, ...]) -> Any:
+        raise NotImplementedError
+
+    built = cache(build)
+
+    @overload(graph, inline="always")
+    def _(arguments):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        function = built()
+        return lambda arguments: function(*arguments)
+
+    return graph
+
+
+def _jitted(model: pm.Model, inputs: list[SharedVariable]) -> Any:
+    weight = pt.dvector("prior_weight")
+    total = model.potentiallogp + weight[0] * model.varlogp
+    total = rewrite_graph(total, include=["canonicalize", "local_remove_check_parameter"])
+    explicit = {variable: variable.type() for variable in inputs}
+    outputs = clone_replace([total, *pt.grad(total, model.value_vars)], explicit)
+    # Scalarised loops get a wrapper that LLVM will not inline, and so no SIMD.
+    mode = get_mode("NUMBA").excluding("scalarize")
+    arguments = [*model.value_vars, weight, *explicit.values()]
+    function = pytensor.function(arguments, outputs, mode=mode, on_unused_input="ignore")
+    return function.vm.jit_fn

@@ -1,0 +1,103 @@
+"""A compiled posterior, ready to be sampled or climbed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_bt.inference.compile import Density
+from bayes_bt.inference.nuts import Chains, run_chains
+from bayes_bt.inference.precondition import ascend, locate, whiten
+from bayes_bt.inference.transport import Hierarchy, Transport
+from bayes_bt.model.graph import Graph
+from bayes_bt.model.priors import Block
+from bayes_bt.optimum import Optimum, newton
+
+
+class Target:
+    """A model's density. Callers speak of its parameters, and never of the unconstrained vector.
+
+    Parameters
+    ----------
+    starts
+        Parameter vectors to climb from. They also supply the values that are fixed.
+    """
+
+    def __init__(self, graph: Graph, starts: Sequence[np.ndarray]) -> None:
+        self._density = Density(graph.model, graph.sizes)
+        self._hierarchy = _hierarchy(graph.blocks)
+        self._positions = np.concatenate([block.positions for block in graph.blocks])
+        self._n_scales = sum(block.prior.positive for block in graph.blocks)
+        self._template = starts[0]
+        self._starts = [self._unconstrained(start) for start in starts]
+
+    def log_density(self, parameters: np.ndarray) -> float:
+        """The log posterior density, with the scales on the log scale."""
+        return self._density(self._unconstrained(parameters))[0]
+
+    def sample(self, **settings: Any) -> Chains:
+        """Draws of the parameters."""
+        chains = run_chains(self._whitened, **settings)
+        return Chains(self._parameters(chains.draws), chains.statistics)
+
+    def mode(self) -> Optimum:
+        """The posterior mode, with any learned scale held near its marginal mode."""
+        return self._polish(self._diagonal.mode, np.arange(self._n_scales, len(self._positions)))
+
+    def flat_mode(self, start: np.ndarray, free: np.ndarray) -> Optimum:
+        """The maximum of the likelihood over the free positions of the parameters."""
+        moved = np.argsort(self._positions)[np.searchsorted(np.sort(self._positions), free)]
+        self._density.weigh_prior(0)
+        try:
+            return self._polish(self._unconstrained(start), moved)
+        finally:
+            self._density.weigh_prior(1)
+
+    @cached_property
+    def _diagonal(self) -> Transport:
+        return locate(self._density, self._hierarchy, self._starts)
+
+    @cached_property
+    def _whitened(self) -> Transport:
+        return whiten(self._diagonal, self._hierarchy)
+
+    def _polish(self, start: np.ndarray, moved: np.ndarray) -> Optimum:
+        def placed(values: np.ndarray) -> np.ndarray:
+            x = start.copy()
+            x[moved] = values
+            return x
+
+        def density(values: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self._density(placed(values))
+            return value, gradient[moved]
+
+        found = newton(density, ascend(density, start[moved], 1e-4))
+        return found.within(self._parameters(placed(found.point)), self._positions[moved])
+
+    def _unconstrained(self, parameters: np.ndarray) -> np.ndarray:
+        x = parameters[self._positions].astype(float)
+        x[: self._n_scales] = np.log(x[: self._n_scales])
+        return x
+
+    def _parameters(self, x: np.ndarray) -> np.ndarray:
+        parameters = np.empty((*x.shape[:-1], len(self._template)), x.dtype)
+        parameters[:] = self._template
+        parameters[..., self._positions] = x
+        scales = self._positions[: self._n_scales]
+        parameters[..., scales] = np.exp(parameters[..., scales])
+        return parameters
+
+
+def _hierarchy(blocks: list[Block]) -> Hierarchy:
+    scale_at = {block.name: at for at, block in enumerate(blocks) if block.prior.positive}
+    runs, spans, start = [], [], 0
+    for block in blocks:
+        lengths = np.array([len(block.positions)]) if block.groups is None else block.groups
+        stops = start + np.cumsum(lengths)
+        scale = np.full(len(stops), scale_at.get(str(block.prior.scale), -1))
+        runs.append([stops - lengths, stops, scale, np.full(len(stops), block.groups is not None)])
+        spans.append(range(start, stops[-1]))
+        start = stops[-1]
+    spread = np.concatenate([np.full(len(block.positions), block.prior.spread) for block in blocks])
+    return Hierarchy(np.hstack(runs).T, spread, spans)

@@ -1,0 +1,80 @@
+"""What a response family must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bayes_bt.algebra import Array, exp, log, softplus
+from bayes_bt.data.records import Records
+from bayes_bt.design.effects import Effect
+from bayes_bt.model.distributions import Prior
+from bayes_bt.model.options import Option
+
+type Values = Mapping[str, Array]
+
+
+class Density(ABC):
+    """A family bound to data. Its log-density is `statistics(share) . coefficients(channels)`.
+
+    Statistics of single rows give pointwise values, and statistics summed over a cell give the
+    total, so the density is written once. Channel values are arrays (..., rows), or graphs.
+
+    Attributes
+    ----------
+    effects, priors
+        The family's own parameters. Their channels are read along with "eta".
+    settings
+        What the data decided. The reference density of the same family is built from these.
+    measure
+        What the density is with respect to. Log-likelihoods compare only on the same measure.
+    description
+        The family in words.
+    """
+
+    effects: list[Effect]
+    priors: dict[str, Prior]
+    settings: dict[str, Any]
+    measure: str
+    description: str
+
+    @property
+    def channels(self) -> list[str]:
+        """The channels that the density reads."""
+        return ["eta", *(channel for effect in self.effects for channel in effect.feeds)]
+
+    def unlinked(self, share: np.ndarray) -> np.ndarray | None:
+        """Rows on which the worths are switched off because of their answer, if the family does so."""
+        return None
+
+    @abstractmethod
+    def statistics(self, share: np.ndarray) -> list[np.ndarray]:
+        """Sufficient statistics of each answer."""
+
+    @abstractmethod
+    def coefficients(self, values: Values) -> list[Array]:
+        """What each statistic is multiplied by."""
+
+    @abstractmethod
+    def draw(self, values: Values, rng: np.random.Generator) -> np.ndarray:
+        """One share for each value of eta."""
+
+    @abstractmethod
+    def outcomes(self, values: Values) -> dict[str, np.ndarray]:
+        """The probabilities "first" and "tie", and the mean "share"."""
+
+
+class Family(Option, ABC):
+    """A user's choice of response distribution."""
+
+    scale_type: ClassVar[type]
+
+    @abstractmethod
+    def bind(self, data: Records) -> Density:
+        """The density for these data."""
+
+
+def log_between(eta: Array, low: Array, high: Array) -> Array:
+    """log(logistic(eta - low) - logistic(eta - high)), in a form that keeps its tails."""
+    return log(1 - exp(low - high)) - softplus(low - eta) - softplus(eta - high)

@@ -1,0 +1,155 @@
+"""Metric responses: a beta density, with room for answers at the ends and the centre."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from bayes_bt.algebra import Array, exp, log_gamma, logistic, softplus
+from bayes_bt.data.records import Records
+from bayes_bt.data.scales import Metric
+from bayes_bt.design.effects import Effect, fixed_loadings
+from bayes_bt.design.terms import Terms
+from bayes_bt.errors import SpecError, require_choice, require_whole
+from bayes_bt.model.distributions import normal
+from bayes_bt.model.families.base import Density, Family, Values, log_between
+
+
+@dataclass(frozen=True)
+class Beta(Family):
+    """share ~ Beta(mu phi, (1 - mu) phi), with mu = logistic(eta) and a formula for log phi.
+
+    Parameters
+    ----------
+    precision
+        The formula for log phi.
+    ends
+        "mass": P(1) = logistic(eta - c) and P(0) = logistic(-eta - c), if any answer is at an end.
+        "squeeze": each share y becomes (y (N - 1) + 0.5) / N, as in Grand and Dittrich.
+    centre
+        "mass": between the ends, P(0.5) = e^tau / (e^tau + 2 cosh(eta / 2)), if any answer is there.
+        "value": 0.5 is an ordinary value of the density.
+        "unlinked": the worths are switched off for a tied answer, as in Grand and Dittrich.
+    squeeze_n
+        N. By default the number of judges, or of answers where no judges are named.
+    """
+
+    precision: str = "~ 1"
+    ends: Literal["mass", "squeeze"] = "mass"
+    centre: Literal["mass", "value", "unlinked"] = "mass"
+    squeeze_n: int | None = None
+
+    scale_type = Metric
+
+    def __post_init__(self) -> None:
+        require_choice("ends", self.ends, ("mass", "squeeze"))
+        require_choice("centre", self.centre, ("mass", "value", "unlinked"))
+        if self.squeeze_n is not None:
+            require_whole("squeeze_n", self.squeeze_n, 2)
+            if self.ends != "squeeze":
+                raise SpecError(
+                    "squeeze_n does nothing unless ends='squeeze'; set both or neither."
+                )
+
+    def bind(self, data: Records) -> "BetaDensity":
+        return BetaDensity(self, data)
+
+
+class BetaDensity(Density):
+    def __init__(self, family: Beta, data: Records) -> None:
+        self.is_unlinked = family.centre == "unlinked"
+        self.has_ends = family.ends == "mass" and bool((abs(data.share - 0.5) == 0.5).any())
+        self.has_centre = family.centre == "mass" and bool((data.share == 0.5).any())
+        self.squeeze_n = None
+        if family.ends == "squeeze":
+            self.squeeze_n = family.squeeze_n or len(data.judges) or int(data.count @ data.answered)
+            if self.squeeze_n < 2:
+                raise SpecError("With N = 1 the squeeze moves every answer to 0.5; set squeeze_n.")
+        self.settings = {
+            "ends": self.has_ends,
+            "centre": self.has_centre,
+            "squeeze_n": self.squeeze_n,
+        }
+
+        terms = Terms(family.precision, data.covariates, data.judge_weight, "precision")
+        self.effects = [Effect("log_precision", {"log_precision": fixed_loadings()}, terms)]
+        for name, present in (("log_end_cut", self.has_ends), ("centre", self.has_centre)):
+            self.effects += [Effect(name, {name: fixed_loadings()})] if present else []
+        self.priors = {
+            "log_precision": normal(2, 2.5),
+            "log_precision_effects": normal(0, 1),
+            "log_end_cut": normal(1, 1),
+            "centre": normal(-1, 2.5),
+        }
+        features = {
+            f"squeezed with N = {self.squeeze_n}": self.squeeze_n,
+            "with mass at the ends": self.has_ends,
+            "with mass at the centre": self.has_centre,
+        }
+        self.measure = ", ".join(["beta", *(name for name, on in features.items() if on)])
+        unlinked = ", ties unlinked" if self.is_unlinked else ""
+        self.description = f"{self.measure}{unlinked}; precision {family.precision}"
+
+    def unlinked(self, share: np.ndarray) -> np.ndarray | None:
+        return share == 0.5 if self.is_unlinked else None
+
+    def statistics(self, share: np.ndarray) -> list[np.ndarray]:
+        at_masses = [share == at for at in self._mass_points]
+        inside = ~np.any(at_masses, axis=0) & np.ones(len(share), dtype=bool)
+        y = np.where(inside, self._squeezed(share), 0.5)
+        return [inside, inside * np.log(y), inside * np.log1p(-y), *at_masses]
+
+    def coefficients(self, values: Values) -> list[Array]:
+        p, q, precision = self._shapes(values)
+        log_inside, log_masses = self._log_shares(values)
+        normaliser = log_gamma(precision) - log_gamma(p) - log_gamma(q)
+        return [log_inside + normaliser, p - 1, q - 1, *log_masses]
+
+    def draw(self, values: Values, rng: np.random.Generator) -> np.ndarray:
+        # With a small precision a draw can round to an end, which only a mass may produce.
+        share = np.clip(rng.beta(*self._shapes(values)[:2]), 1e-12, 1 - 1e-12)
+        if self.squeeze_n:
+            share = np.clip((share * self.squeeze_n - 0.5) / (self.squeeze_n - 1), 0, 1)
+        left = rng.random(share.shape)
+        for at, log_mass in zip(self._mass_points, self._log_shares(values)[1], strict=True):
+            share = np.where((left >= 0) & (left < np.exp(log_mass)), at, share)
+            left -= np.exp(log_mass)
+        return share
+
+    def outcomes(self, values: Values) -> dict[str, np.ndarray]:
+        p, q, precision = self._shapes(values)
+        log_inside, log_masses = self._log_shares(values)
+        inside, mean = np.exp(log_inside), p / precision
+        if self.squeeze_n:
+            mean = (mean * self.squeeze_n - 0.5) / (self.squeeze_n - 1)
+        mass = dict(zip(self._mass_points, map(np.exp, log_masses), strict=True))
+        return {
+            "first": inside * special.betainc(q, p, 0.5) + mass.get(1.0, 0),
+            "tie": mass.get(0.5, np.zeros_like(p)),
+            "share": inside * mean + sum(at * chance for at, chance in mass.items()),
+        }
+
+    @property
+    def _mass_points(self) -> list[float]:
+        return [1.0, 0.0] * self.has_ends + [0.5] * self.has_centre
+
+    def _squeezed(self, share: np.ndarray) -> np.ndarray:
+        return (share * (self.squeeze_n - 1) + 0.5) / self.squeeze_n if self.squeeze_n else share
+
+    def _shapes(self, values: Values) -> tuple[Array, Array, Array]:
+        eta, precision = values["eta"], exp(values["log_precision"])
+        return precision * logistic(eta), precision * logistic(-eta), precision
+
+    def _log_shares(self, values: Values) -> tuple[Array, list[Array]]:
+        """The log-probability of the continuous part, and of each mass point."""
+        eta, log_inside, log_masses = values["eta"], 0.0, []
+        if self.has_ends:
+            cut = exp(values["log_end_cut"])
+            log_inside = log_between(eta, -cut, cut)
+            log_masses = [-softplus(cut - eta), -softplus(eta + cut)]
+        if self.has_centre:
+            log_odds = values["centre"] - eta / 2 - softplus(-eta)
+            log_inside = log_inside - softplus(log_odds)
+            log_masses.append(log_inside + log_odds)
+        return log_inside, log_masses

@@ -1,0 +1,42 @@
+"""Bradley-Terry, Davidson and adjacent-category responses: one family."""
+
+from dataclasses import dataclass
+
+from bayes_bt.algebra import Array, exp, log
+from bayes_bt.data.records import Records
+from bayes_bt.data.scales import Categories
+from bayes_bt.model.distributions import normal
+from bayes_bt.model.families.base import Family, Values
+from bayes_bt.model.families.discrete import DiscreteDensity
+
+
+@dataclass(frozen=True)
+class Categorical(Family):
+    """P(s) is proportional to exp(s eta / 2 + tau[|s|]), for scores s from 1 to -1 and tau[1] = 0.
+
+    Two categories give the Bradley-Terry model, three Davidson's, and more the adjacent-category
+    model. The parameter `tie` is tau.
+    """
+
+    scale_type = Categories
+
+    def bind(self, data: Records) -> "CategoricalDensity":
+        return CategoricalDensity(data)
+
+
+class CategoricalDensity(DiscreteDensity):
+    def __init__(self, data: Records) -> None:
+        super().__init__(data, "tie")
+        self.priors = {"tie": normal(0, 2.5)}
+        named = {2: "Bradley-Terry", 3: "Davidson, with ties"}
+        self.description = named.get(len(self.scores), "adjacent categories")
+
+    def coefficients(self, values: Values) -> list[Array]:
+        half = values["eta"] / 2
+        # Measured from the likelier end, so that no exponential overflows.
+        logits = [float(score) * half - abs(half) for score in self.scores]
+        for at, channel in enumerate(reversed(self.inner), start=1):
+            for side in {at, len(logits) - 1 - at}:
+                logits[side] = logits[side] + values[channel]
+        total = log(sum(map(exp, logits)))
+        return [logit - total for logit in logits]

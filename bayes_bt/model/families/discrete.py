@@ -1,0 +1,56 @@
+"""What all families for ordered categories share."""
+
+from abc import abstractmethod
+
+import numpy as np
+import pandas as pd
+
+from bayes_bt.data.records import Records
+from bayes_bt.data.scales import Categories
+from bayes_bt.design.effects import Effect, fixed_loadings
+from bayes_bt.model.families.base import Array, Density, Values
+
+
+class DiscreteDensity(Density):
+    """A density whose statistics are one-hot and whose coefficients are log-probabilities.
+
+    It has one parameter for each mirrored pair of inner categories, counted from the middle out.
+    Each feeds a channel of its own, named in `inner`.
+    """
+
+    def __init__(self, data: Records, parameter: str) -> None:
+        assert isinstance(data.scale, Categories)
+        self.scale = data.scale
+        self.scores = 2 * self.scale.shares - 1
+        size = len(self.scores)
+        self.settings = {"categories": size}
+        self.measure = f"{size} categories"
+        self.inner = [f"{parameter}_{at}" for at in range((size - 1) // 2)]
+        names = [str(level) for level in self.scale.levels]
+        mirrored = [(names[at], names[-1 - at]) for at in range(len(self.inner), 0, -1)]
+        labels = pd.Index([" / ".join(dict.fromkeys(pair)) for pair in mirrored], name="category")
+        feeds = dict(zip(self.inner, map(fixed_loadings, np.eye(len(self.inner))), strict=True))
+        self.effects = (
+            [Effect(parameter, feeds, levels=labels if size > 3 else None)] if feeds else []
+        )
+
+    @abstractmethod
+    def coefficients(self, values: Values) -> list[Array]:
+        """The log-probability of each category."""
+
+    def statistics(self, share: np.ndarray) -> list[np.ndarray]:
+        position = self.scale.positions(share)
+        return [position == at for at in range(len(self.scores))]
+
+    def draw(self, values: Values, rng: np.random.Generator) -> np.ndarray:
+        below = np.exp(self.coefficients(values)[:-1]).cumsum(0)
+        return self.scale.shares[(below < rng.random(below.shape[1:])).sum(0)]
+
+    def outcomes(self, values: Values) -> dict[str, np.ndarray]:
+        return self.summarise(np.exp(np.stack(self.coefficients(values), axis=-1)))
+
+    def summarise(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+        """`outcomes` from the categories' probabilities, which run along the last axis."""
+        shares = self.scale.shares
+        weights = {"first": shares > 0.5, "tie": shares == 0.5, "share": shares}
+        return {name: probabilities @ weight for name, weight in weights.items()}
