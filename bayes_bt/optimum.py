@@ -1,10 +1,11 @@
 """Finishing a maximisation, and recording how well the maximum is determined."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.optimize import minimize
 
 type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -55,33 +56,79 @@ def split_curvature(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (axes[:, firm] / np.sqrt(strengths[firm])).T, axes[:, ~firm].T
 
 
+def restricted(
+    objective: Objective, point: np.ndarray, moved: np.ndarray
+) -> tuple[Objective, Callable[[np.ndarray], np.ndarray]]:
+    """The objective in some positions only, and the function that puts them back in the point."""
+
+    def place(values: np.ndarray) -> np.ndarray:
+        whole = point.copy()
+        whole[moved] = values
+        return whole
+
+    def narrowed(values: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = objective(place(values))
+        return value, gradient[moved]
+
+    return narrowed, place
+
+
+def ascend(objective: Objective, start: np.ndarray, tolerance: float) -> np.ndarray:
+    """A local maximum by L-BFGS, stopping when no slope exceeds the tolerance."""
+    floor = objective(start)[0]
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = objective(point)
+        # The line search backs away from a bad finite value, but gives up on an infinite one.
+        return floor - np.fmax(value, floor - 1e3 - abs(floor)), -np.nan_to_num(gradient)
+
+    options = {"gtol": tolerance, "ftol": 0, "maxiter": 300, "maxcor": 20}
+    return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
+
+
 def newton(
     objective: Objective,
     start: np.ndarray,
     information: Callable[[np.ndarray], np.ndarray] | None = None,
+    noise: float = 0.0,
 ) -> Optimum:
     """Newton's method, until a further step would gain nothing.
 
     SciPy's methods stop on the size of the gradient, which cannot tell a maximum from a slow climb
     toward infinity. Stopping on the expected gain leaves such a climb with no curvature, so that it
-    is reported as flat.
+    is reported as flat. `noise` is how far the value may fall on a good step.
     """
-    point, (value, gradient) = start, objective(start)
+    point, (value, gradient), gain = start, objective(start), np.inf
     for _ in range(100):
         curvature = differenced(objective, point) if information is None else information(point)
+        if not np.isfinite(curvature).all():
+            return Optimum(point, value, np.empty((0, len(point))), np.eye(len(point)), False)
         strengths, axes = np.linalg.eigh(curvature)
         step = axes @ (axes.T @ gradient / np.maximum(abs(strengths), 1e-9 * max(strengths[-1], 1)))
-        gain = step @ gradient
-        if gain < 1e-10:
+        earlier, gain = gain, step @ gradient
+        # A ridge looks slightly curved until the last of the gradient is gone.
+        if max(gain, earlier if strengths[0] < 0.1 else 0) < 1e-10 + 1e-4 * noise:
             break
         step /= max(1, abs(step).max() / 3)
         for _ in range(30):
             trial = objective(point + step)
-            if trial[0] >= value - 1e-13 * abs(value):
+            if trial[0] >= value - 1e-13 * abs(value) - noise:
                 break
             step /= 2
         else:
             break
         point, (value, gradient) = point + step, trial
     peak = strengths[0] > -max(100 * _FLAT, 1e-8 * strengths[-1])
-    return Optimum(point, value, *split_curvature(curvature), bool(gain < 1e-4 and peak))
+    return Optimum(
+        point, value, *split_curvature(curvature), bool(gain < 1e-4 + noise / 10 and peak)
+    )
+
+
+def highest(optima: Sequence[Optimum], ties_are_flat: bool) -> Optimum:
+    """The best of several climbs. Equal heights at different points can mark the way as flat."""
+    best = max(
+        optima, key=lambda found: np.nan_to_num(found.value, nan=-np.inf) + 1e-6 * found.converged
+    )
+    gaps = [found.point - best.point for found in optima if abs(found.value - best.value) < 1e-7]
+    ways = [gap / np.linalg.norm(gap) for gap in gaps if ties_are_flat and abs(gap).max() > 0.1]
+    return replace(best, flat=np.vstack([best.flat, *ways]))

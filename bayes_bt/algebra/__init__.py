@@ -13,6 +13,8 @@ from scipy import sparse, special
 
 type Array = Any
 
+N_MOMENTS = 48
+
 
 def is_numeric(x: Array) -> bool:
     """Whether x holds numbers, as opposed to a graph."""
@@ -58,6 +60,26 @@ def split_last(x: Array, rows: int, columns: int) -> Array:
     if is_numeric(x):
         return x.reshape(*x.shape[:-1], rows, columns)
     return x.reshape(given(np.array([rows, columns]), x), ndim=2)
+
+
+def join_last(x: Array) -> Array:
+    """Reshape the last two axes into one."""
+    return x.reshape(*x.shape[:-2], -1) if is_numeric(x) else x.ravel()
+
+
+def take(x: Array, positions: np.ndarray) -> Array:
+    """Gather along the last axis."""
+    return x[..., positions] if is_numeric(x) else x[given(positions.astype(np.uint32), x)]
+
+
+def beta_moments(p: Array, q: Array) -> Array:
+    """E[T_n(2y - 1)] for y ~ Beta(p, q) and the Chebyshev polynomials, along a new last axis."""
+    if not is_numeric(p):
+        return _symbolic().BetaMoments()(p, q)[0]
+    kernel = import_module("bayes_bt.algebra.kernels").beta_moments
+    return kernel(p.ravel().astype(float), q.ravel().astype(float), N_MOMENTS)[0].reshape(
+        *p.shape, N_MOMENTS
+    )
 
 
 def log_sum_exp(x: Array, axis: int) -> Array:

@@ -121,3 +121,25 @@ def sparse_product(
             total += values[entry] * x[columns[entry]]
         product[row] = total
     return product
+
+
+@numba.njit(cache=True, fastmath={"contract"}, error_model="numpy")
+def beta_moments(p: np.ndarray, q: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
+    """M[n] = E[T_n(2y - 1)] for y ~ Beta(p, q), and its derivatives in p and in q.
+
+    Integrating by parts gives (p + q + n) M[n + 1] = 2 (p - q) M[n] - (p + q - n) M[n - 1].
+    """
+    shape = (len(p), size)
+    m, by_p, by_q = np.empty(shape), np.empty(shape), np.empty(shape)
+    for i in range(len(p)):
+        total, gap = p[i] + q[i], 2.0 * (p[i] - q[i])
+        m[i, 0], by_p[i, 0], by_q[i, 0] = 1.0, 0.0, 0.0
+        m[i, 1] = 0.5 * gap / total
+        by_p[i, 1], by_q[i, 1] = (1.0 - m[i, 1]) / total, (-1.0 - m[i, 1]) / total
+        for n in range(1, size - 1):
+            back, inverse = total - n, 1.0 / (total + n)
+            m[i, n + 1] = (gap * m[i, n] - back * m[i, n - 1]) * inverse
+            both, twice = m[i, n - 1] + m[i, n + 1], 2.0 * m[i, n]
+            by_p[i, n + 1] = (gap * by_p[i, n] - back * by_p[i, n - 1] + twice - both) * inverse
+            by_q[i, n + 1] = (gap * by_q[i, n] - back * by_q[i, n - 1] - twice - both) * inverse
+    return m, by_p, by_q

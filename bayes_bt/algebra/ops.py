@@ -17,7 +17,7 @@ from pytensor.link.utils import fgraph_to_python
 from pytensor.tensor.elemwise import Elemwise
 from scipy import sparse
 
-from bayes_bt.algebra import kernels
+from bayes_bt.algebra import N_MOMENTS, kernels
 
 __all__ = ["ELEMENTWISE", "SOURCE_DIGEST", "disconnected_grad", "pt", "shared", "sparse_product"]
 
@@ -139,6 +139,32 @@ def _compile_product(op: SparseProduct, **_: Any) -> tuple[Callable[..., Any], s
         return kernel(x, values, columns, starts)
 
     return numba.njit(product), sha256(f"{SOURCE_DIGEST}product".encode()).hexdigest()
+
+
+class BetaMoments(Op):
+    """The moments and their two derivatives. Only the moments can be differentiated."""
+
+    __props__ = ()
+
+    def make_node(self, p: Any, q: Any) -> Apply:
+        return Apply(self, [p, q], [pt.dmatrix() for _ in range(3)])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
+        for output, value in zip(outputs, kernels.beta_moments(*inputs, N_MOMENTS), strict=True):
+            output[0] = value
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        return [(cotangents[0] * slopes).sum(-1) for slopes in outputs[1:]]
+
+
+@dispatch.register_funcify_and_cache_key(BetaMoments)
+def _compile_moments(op: BetaMoments, **_: Any) -> tuple[Callable[..., Any], str]:
+    kernel = kernels.beta_moments
+
+    def moments(p: Any, q: Any) -> Any:
+        return kernel(p, q, N_MOMENTS)
+
+    return numba.njit(moments), sha256(f"{SOURCE_DIGEST}moments{N_MOMENTS}".encode()).hexdigest()
 
 
 def shared(array: np.ndarray) -> Any:

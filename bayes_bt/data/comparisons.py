@@ -9,15 +9,9 @@ import pandas as pd
 from bayes_bt.data import columns
 from bayes_bt.data.assembly import Objects, assemble, pick, read_objects, refuse_too_many
 from bayes_bt.data.files import Source, read_table
-from bayes_bt.data.records import Records, plural
+from bayes_bt.data.records import Records, plural, standard_pairs
 from bayes_bt.data.scales import Metric, Scale, read_answers
 from bayes_bt.errors import DataError
-
-
-def standard_pairs(n_objects: int) -> tuple[np.ndarray, np.ndarray]:
-    """Both sides of every pair, in the order (12) (13) (23) (14) (24) (34) ..."""
-    second, first = np.tril_indices(n_objects, -1)
-    return first, second
 
 
 class Comparisons(Records):

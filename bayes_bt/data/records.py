@@ -21,6 +21,18 @@ def components(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
+def standard_pairs(n_objects: int) -> tuple[np.ndarray, np.ndarray]:
+    """Both sides of every pair, in the order (12) (13) (23) (14) (24) (34) ..."""
+    second, first = np.tril_indices(n_objects, -1)
+    return first, second
+
+
+def pair_number(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The place of each pair in the standard order, whichever side came first."""
+    high = np.maximum(one, other)
+    return high * (high - 1) // 2 + np.minimum(one, other)
+
+
 def plural(count: float, noun: str) -> str:
     """A count with its noun."""
     return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
@@ -67,6 +79,18 @@ class Records:
     def answered(self) -> np.ndarray:
         """Which rows hold an answer."""
         return ~np.isnan(self.share)
+
+    @cached_property
+    def pair(self) -> np.ndarray:
+        """Each row's pair, by its place in the standard order."""
+        return pair_number(self.first, self.second)
+
+    @cached_property
+    def first_rows(self) -> np.ndarray:
+        """The first row of each judge; zero for a judge who has none."""
+        rows = np.zeros(max(len(self.judges), 1), dtype=int)
+        rows[self.judge[::-1]] = np.arange(len(self))[::-1]
+        return rows
 
     @cached_property
     def judge_weight(self) -> np.ndarray:
@@ -116,15 +140,15 @@ class Records:
             notes=(*self.notes, f"Left out ({reason}): {', '.join(lost)}."),
         )
 
-    def take(self, rows: np.ndarray) -> Self:
-        """The rows at these positions, under the same names."""
+    def take(self, rows: np.ndarray, count: np.ndarray | None = None) -> Self:
+        """The rows at these positions, under the same names, and with other counts if given."""
         return replace(
             self,
             first=self.first[rows],
             second=self.second[rows],
             judge=self.judge[rows],
             share=self.share[rows],
-            count=self.count[rows],
+            count=self.count[rows] if count is None else count,
             covariates=self.covariates.iloc[rows],
         )
 

@@ -35,6 +35,14 @@ def fixed_loadings(values: np.ndarray | float = 1.0) -> Feed:
     return lambda data: Loadings(sparse.csr_array(np.atleast_2d(values).astype(float)))
 
 
+def one_hot(columns: np.ndarray, size: int, values: np.ndarray | float = 1.0) -> sparse.csr_array:
+    """A matrix with one entry in each row, at these columns."""
+    entries = np.broadcast_to(values, len(columns)).astype(float)
+    return sparse.csr_array(
+        (entries, columns.copy(), np.arange(len(columns) + 1)), (len(columns), size)
+    )
+
+
 def two_sided(first: np.ndarray, second: np.ndarray, size: int, sign: float = -1.0) -> Loadings:
     """+1 on each row's first level, and `sign` on its second."""
     index, examples = combine([first * size + second], len(first))
@@ -72,6 +80,8 @@ class Effect:
     random
         Whether the coefficients are drawn from a normal distribution, which is part of the
         likelihood and which maximum likelihood must integrate over.
+    owners
+        For an effect of single judges, the judge of each level.
     fixed
         Values that the user has set, so that nothing is estimated.
     """
@@ -85,6 +95,7 @@ class Effect:
     classes: int = 1
     groups: np.ndarray | None = None
     random: bool = False
+    owners: np.ndarray | None = None
     fixed: np.ndarray | None = None
 
     @property
@@ -110,12 +121,24 @@ class Effect:
             axes[2] = self.levels
         return axes
 
-    def report(self, values: np.ndarray) -> np.ndarray:
-        """Coefficients (..., classes, terms, levels) in the user's units, summing to zero if due."""
-        if self.zero_sum:
-            values = values - values.mean(-1 if self.zero_sum == "levels" else -3, keepdims=True)
+    def centre(self, values: np.ndarray) -> np.ndarray:
+        """Coefficients (..., classes, terms, levels) less any mean that the data cannot see."""
+        if not self.zero_sum:
+            return values
+        return values - values.mean(-1 if self.zero_sum == "levels" else -3, keepdims=True)
+
+    def to_units(self, values: np.ndarray) -> np.ndarray:
+        """Whitened coefficients (..., classes, terms, levels) in the user's units."""
         if self.terms is not None and self.terms.columns:
             values = self.terms.transform @ values
         if self.level_terms is not None:
             values = values @ self.level_terms.transform.T
+        return values
+
+    def from_units(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `to_units`."""
+        if self.terms is not None and self.terms.columns:
+            values = np.linalg.inv(self.terms.transform) @ values
+        if self.level_terms is not None:
+            values = values @ np.linalg.inv(self.level_terms.transform).T
         return values

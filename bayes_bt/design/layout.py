@@ -24,6 +24,8 @@ class Design:
     ----------
     muted
         For an effect's name, the data rows to which it adds nothing.
+    at
+        If given, every row has these covariates, and the judges' average of any others.
     """
 
     def __init__(
@@ -31,6 +33,7 @@ class Design:
         effects: Sequence[Effect],
         data: Records,
         muted: Mapping[str, np.ndarray] | None = None,
+        at: Mapping[str, object] | None = None,
     ) -> None:
         self.effects = {effect.name: effect for effect in effects}
         self.data = data
@@ -41,7 +44,7 @@ class Design:
             e.name: slice(end - e.size, end) for e, end in zip(effects, ends, strict=True)
         }
         self.channels = list(dict.fromkeys(name for effect in effects for name in effect.feeds))
-        self._muted = muted or {}
+        self.muted, self.at = muted or {}, at
         self._loadings: dict[tuple[str, str], Loadings] = {}
         self._terms: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
@@ -80,6 +83,14 @@ class Design:
         """These data rows, once for each class."""
         return (rows + len(self.data) * np.arange(self.n_classes)[:, None]).ravel()
 
+    def relabelling(self, order: np.ndarray, size: int) -> np.ndarray:
+        """Where to read a vector that starts with `theta`, so that class c takes `order[c]`'s place."""
+        source = np.arange(size)
+        for name, effect in self.effects.items():
+            if effect.classes > 1:
+                source[self.slices[name]] = self.positions(name)[order].ravel()
+        return source
+
     def is_constant(self, channel: str) -> bool:
         """Whether the channel has one value for all rows, whatever the data."""
         return all(
@@ -101,8 +112,8 @@ class Design:
                     keys.append(self._encoded(effect)[1][row])
                 if effect.classes > 1:
                     keys.append(copy)
-                if effect.name in self._muted:
-                    keys.append(self._muted[effect.name][row])
+                if effect.name in self.muted:
+                    keys.append(self.muted[effect.name][row])
         cell, examples = combine(keys, len(rows))
         return cell, rows[examples]
 
@@ -129,8 +140,8 @@ class Design:
         if effect.terms is not None:
             terms, term_index = self._encoded(effect)
             values = values * terms[term_index[row][owner]]
-        if effect.name in self._muted:
-            values = values * ~self._muted[effect.name][row][owner, None]
+        if effect.name in self.muted:
+            values = values * ~self.muted[effect.name][row][owner, None]
         start = self.slices[effect.name].start + copy[owner] % effect.classes * n_terms * n_levels
         positions = (start + loadings.indices)[:, None] + n_levels * np.arange(n_terms)
         entries = (values.ravel(), positions.ravel(), loadings.indptr * n_terms)
@@ -147,5 +158,9 @@ class Design:
     def _encoded(self, effect: Effect) -> tuple[np.ndarray, np.ndarray]:
         if effect.name not in self._terms:
             assert effect.terms is not None
-            self._terms[effect.name] = effect.terms.encode(self.data.covariates)
+            self._terms[effect.name] = (
+                effect.terms.encode(self.data.covariates)
+                if self.at is None
+                else (effect.terms.average(self.at)[None], np.zeros(len(self.data), dtype=int))
+            )
         return self._terms[effect.name]

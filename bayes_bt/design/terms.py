@@ -1,7 +1,7 @@
 """A formula's columns, whitened so that one prior suits any units and any order of levels."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal
 
@@ -54,7 +54,7 @@ class Terms:
         self.constant = constant
         self._where = f"{argument}={formula!r}"
         self._checked = check_formula(formula, argument)
-        self._frame = frame
+        self._frame, self._weights = frame, weights / weights.sum()
         self.columns = {
             name: columns.find(frame, name, self._where) for name in self._checked.variables
         }
@@ -63,7 +63,7 @@ class Terms:
             formula=self._checked.formula, na_action="ignore", output="numpy"
         )
         raw, self.index = self._raw(frame, learn=True)
-        self.transform = self._whiten(raw, np.bincount(self.index, weights) / weights.sum())
+        self.transform = self._whiten(raw, np.bincount(self.index, self._weights))
         self.matrix = raw @ self.transform
         if constant == "dropped":
             slopes = [name != "Intercept" for name in self.names]
@@ -81,6 +81,16 @@ class Terms:
             return self.matrix, self.index
         raw, index = self._raw(frame, learn=False)
         return raw @ self._to_whitened, index
+
+    def average(self, at: Mapping[str, object]) -> np.ndarray:
+        """The whitened row at these covariate values, averaged over the data for the others."""
+        weights = np.bincount(self.index, self._weights)
+        chosen = {column: at[column] for column in self.columns.values() if column in at}
+        if not chosen:
+            return weights @ self.matrix
+        examples = self._frame.iloc[np.unique(self.index, return_index=True)[1]]
+        matrix, index = self.encode(examples.assign(**chosen))
+        return weights @ matrix[index]
 
     def _raw(self, frame: pd.DataFrame, *, learn: bool) -> tuple[np.ndarray, np.ndarray]:
         if not self.columns:

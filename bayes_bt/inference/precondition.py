@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, cg
 
 from bayes_bt.inference.native import Bound
 from bayes_bt.inference.transport import Hierarchy, Transport
+from bayes_bt.optimum import ascend
 
 _PROBES = 16
 _MAX_DENSE = 600
@@ -22,7 +22,7 @@ def locate(density: Bound, hierarchy: Hierarchy, starts: Sequence[np.ndarray]) -
     scales come near their marginal mode. The joint mode would collapse them to zero.
     """
     climbs = [_climb(density, hierarchy, start) for start in starts]
-    return max(climbs, key=lambda transport: density(transport.mode)[0])
+    return max(climbs, key=lambda transport: transport(np.zeros(len(transport.mode)))[0])
 
 
 def whiten(diagonal: Transport, hierarchy: Hierarchy) -> Transport:
@@ -53,21 +53,6 @@ def whiten(diagonal: Transport, hierarchy: Hierarchy) -> Transport:
     return Transport(
         diagonal.density, hierarchy, diagonal.mode, diagonal.information, order, linear
     )
-
-
-def ascend(
-    density: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, tolerance: float
-) -> np.ndarray:
-    """A local maximum by L-BFGS, stopping when no slope exceeds the tolerance."""
-    floor = density(start)[0]
-
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = density(point)
-        # The line search backs away from a bad finite value, but gives up on an infinite one.
-        return floor - max(value, floor - 1e3 - abs(floor)), -gradient
-
-    options = {"gtol": tolerance, "ftol": 0, "maxiter": 300}
-    return np.asarray(minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x)
 
 
 def _climb(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> Transport:

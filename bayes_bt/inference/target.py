@@ -8,11 +8,11 @@ import numpy as np
 
 from bayes_bt.inference.compile import Density
 from bayes_bt.inference.nuts import Chains, run_chains
-from bayes_bt.inference.precondition import ascend, locate, whiten
+from bayes_bt.inference.precondition import locate, whiten
 from bayes_bt.inference.transport import Hierarchy, Transport
 from bayes_bt.model.graph import Graph
 from bayes_bt.model.priors import Block
-from bayes_bt.optimum import Optimum, newton
+from bayes_bt.optimum import Optimum, ascend, newton, restricted
 
 
 class Target:
@@ -45,12 +45,12 @@ class Target:
         """The posterior mode, with any learned scale held near its marginal mode."""
         return self._polish(self._diagonal.mode, np.arange(self._n_scales, len(self._positions)))
 
-    def flat_mode(self, start: np.ndarray, free: np.ndarray) -> Optimum:
-        """The maximum of the likelihood over the free positions of the parameters."""
+    def flat_modes(self, free: np.ndarray) -> list[Optimum]:
+        """From each start, a maximum of the likelihood over the free positions of the parameters."""
         moved = np.argsort(self._positions)[np.searchsorted(np.sort(self._positions), free)]
         self._density.weigh_prior(0)
         try:
-            return self._polish(self._unconstrained(start), moved)
+            return [self._polish(start, moved) for start in self._starts]
         finally:
             self._density.weigh_prior(1)
 
@@ -63,17 +63,9 @@ class Target:
         return whiten(self._diagonal, self._hierarchy)
 
     def _polish(self, start: np.ndarray, moved: np.ndarray) -> Optimum:
-        def placed(values: np.ndarray) -> np.ndarray:
-            x = start.copy()
-            x[moved] = values
-            return x
-
-        def density(values: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = self._density(placed(values))
-            return value, gradient[moved]
-
-        found = newton(density, ascend(density, start[moved], 1e-4))
-        return found.within(self._parameters(placed(found.point)), self._positions[moved])
+        objective, place = restricted(self._density, start, moved)
+        found = newton(objective, ascend(objective, start[moved], 1e-4))
+        return found.within(self._parameters(place(found.point)), self._positions[moved])
 
     def _unconstrained(self, parameters: np.ndarray) -> np.ndarray:
         x = parameters[self._positions].astype(float)

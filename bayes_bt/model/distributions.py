@@ -94,6 +94,8 @@ class Prior(Option):
         parameters = "".join(f", {name}={value!r}" for name, value in self.parameters.items())
         return f"Prior({self.distribution!r}{parameters})"
 
+    __str__ = __repr__
+
 
 def normal(mu: float, sigma: float) -> Prior:
     """Shorthand for the usual default."""

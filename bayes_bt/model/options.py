@@ -23,6 +23,12 @@ class Option:
         """The keyword arguments that build an equal option."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def __str__(self) -> str:
+        """The shortest call that builds an equal option."""
+        defaults = {field.name: field.default for field in fields(self)}
+        changed = [f"{k}={v!r}" for k, v in self.arguments().items() if v != defaults.get(k)]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
 
 def to_json(value: Any) -> Any:
     """An option, or a container of options, as lists, dicts and scalars."""

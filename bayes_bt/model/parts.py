@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from scipy import sparse
 
-from bayes_bt.algebra import Array, concatenate, given, product
+from bayes_bt.algebra import Array, concatenate, exp, given, product
+from bayes_bt.design.judges import STRETCH_CHANNELS
 from bayes_bt.design.layout import Design
 from bayes_bt.model.families.base import Values
 
@@ -25,6 +26,8 @@ class Channels:
         self, design: Design, names: Iterable[str], rows: np.ndarray, *also: np.ndarray
     ) -> None:
         names = list(names)
+        if "eta" in names and "stretch" in design.channels:
+            names += STRETCH_CHANNELS
         self.cell, self.examples = design.cells(names, rows, *also)
         self._constant = {name for name in names if design.is_constant(name)}
         self._matrices = {
@@ -34,7 +37,18 @@ class Channels:
 
     def __call__(self, theta: Array) -> dict[str, Array]:
         values = {name: product(matrix, theta) for name, matrix in self._matrices.items()}
-        return values | {name: values[name][..., 0][..., None] for name in self._constant}
+        values |= {name: values[name][..., 0][..., None] for name in self._constant}
+        if "stretch" in values:
+            values["eta"] = values["eta"] * exp(values.pop("stretch") - values.pop("mean_stretch"))
+        return values
+
+    def by_row(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        """The values at every row."""
+        shape = (*theta.shape[:-1], len(self.examples))
+        return {
+            name: np.broadcast_to(value, shape)[..., self.cell]
+            for name, value in self(theta).items()
+        }
 
 
 class Part:

@@ -89,6 +89,13 @@ class Priors(Mapping[str, Prior]):
         width = max(map(len, self))
         return "\n".join(f"{name:<{width}}  {prior!r}" for name, prior in self.items())
 
+    def centre(self) -> np.ndarray:
+        """Parameters at the middle of their priors, with each scale at a moderate value."""
+        parameters = np.concatenate([self._origin, np.full(len(self.scales), 0.5)])
+        for block in self.coefficients:
+            parameters[block.positions] = block.prior.location
+        return parameters
+
     def draw(self, draws: int, rng: np.random.Generator) -> np.ndarray:
         """Parameters drawn from the priors, shaped (draws, size)."""
         parameters = np.zeros((draws, self.size))

@@ -1,21 +1,47 @@
 """Data and options, checked and turned into a design, a likelihood and priors."""
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from bayes_bt.data.comparisons import Comparisons
+from bayes_bt.data.records import Records
 from bayes_bt.design import worths
+from bayes_bt.design.effects import Effect
+from bayes_bt.design.grid import dependence_effect
+from bayes_bt.design.judges import membership_effect
 from bayes_bt.design.layout import Design
 from bayes_bt.errors import DataError, SpecError, require_choice
+from bayes_bt.model import combinations
 from bayes_bt.model.distributions import Prior
 from bayes_bt.model.families import FAMILIES, Family
+from bayes_bt.model.judges import (
+    JUDGE_PRIORS,
+    Dependence,
+    JudgeEffects,
+    LatentClasses,
+    judges_repeat,
+)
 from bayes_bt.model.likelihood import Likelihood
+from bayes_bt.model.missing import MCAR, MNAR, CompleteCases
 from bayes_bt.model.priors import Priors, worth_priors
+
+_STARTS_FOR_EACH_CLASS = 5
 
 
 class Specification:
-    """A model, described and checked. `Model` documents the arguments and adds the fitting."""
+    """A model, described and checked. `Model` documents the arguments and adds the fitting.
+
+    Attributes
+    ----------
+    source, options
+        The arguments as they were given.
+    data, judges
+        The comparisons that the model scores, and the judge effects that it has.
+    """
 
     def __init__(
         self,
@@ -26,67 +52,136 @@ class Specification:
         objects: str | None = None,
         residual: bool = False,
         position: str | None = None,
-        judges: None = None,
+        missing: MCAR | MNAR | CompleteCases | None = None,
+        dependence: Dependence | None = None,
+        judges: JudgeEffects | Literal["auto"] | None = "auto",
+        classes: LatentClasses | None = None,
         priors: Mapping[str, Prior] | None = None,
     ) -> None:
-        if not isinstance(data, Comparisons):
-            raise DataError("data must be Comparisons; build them with Comparisons.from_long(...).")
-        if not data.answered.any():
-            raise DataError("No comparison has an answer; check the response column and the scale.")
-        suitable = [kind for kind in FAMILIES if isinstance(data.scale, kind.scale_type)]
-        self.family = suitable[0]() if family is None else family
-        if not isinstance(self.family, tuple(suitable)):
-            choices = " or ".join(f"{kind.__name__}()" for kind in suitable)
-            raise SpecError(
-                f"family={family!r} does not suit the scale {data.scale!r}; use {choices}."
-            )
-        if residual and objects is None:
-            raise SpecError("residual=True adds to object covariates; give objects='~ ...' too.")
+        self.family = _suitable_family(data, family)
+        self.source = data
         self.options: dict[str, Any] = {
             "family": self.family,
             "worth": worth,
             "objects": objects,
             "residual": residual,
             "position": position,
+            "missing": missing,
+            "dependence": dependence,
             "judges": judges,
+            "classes": classes,
             "priors": dict(priors or {}),
         }
-        self.data = data
+        combinations.refuse_wrong_kinds(self.options)
+        self.data = data = missing.select(data) if isinstance(missing, CompleteCases) else data
         self.density = self.family.bind(data)
-        effects = worths.worth_effects(data, worth, objects, residual=residual, classes=1)
-        worths.refuse_disconnected(data, effects[0])
-        unlinked = self.density.unlinked(data.share)
-        muted = {} if unlinked is None else {effect.name: unlinked for effect in effects}
-        if position is not None:
-            effects.append(worths.position_effect(data, position))
-        self.design = Design([*effects, *self.density.effects], data, muted)
+        combinations.refuse_conflicts(data, self.density, self.options)
+        if judges == "auto":
+            rival = classes or combinations.pattern_option(self.options)
+            judges = JudgeEffects() if judges_repeat(data) and not rival else None
+        self.judges = judges
+        self.skipping = missing.bind(data) if isinstance(missing, MCAR | MNAR) else None
+        self.design = self.design_for(data, self._effects())
         if position is not None:
             worths.refuse_confounded_position(self.design)
-        defaults = worth_priors(effects[0]) | self.density.priors
+        defaults = worth_priors(self.design.effects["worth"]) | self.density.priors | JUDGE_PRIORS
+        defaults |= self.skipping.priors if self.skipping else {}
+        defaults |= {"dependence": dependence.prior} if dependence else {}
         self.priors = Priors(self.design, defaults, priors or {})
-
-    @cached_property
-    def likelihood(self) -> Likelihood:
-        """The likelihood, built when it is first needed."""
-        return Likelihood(self.design, self.density)
+        self.likelihood = Likelihood(self.design, self.density, self.skipping)
 
     def replace(self, **changes: Any) -> Self:
         """The same model with some arguments changed."""
         for name in changes:
             require_choice("replace: argument", name, ["data", *self.options])
-        return type(self)(**{"data": self.data} | self.options | changes)
+        return type(self)(**{"data": self.source} | self.options | changes)
+
+    def design_for(self, data: Records, effects: list[Effect] | None = None) -> Design:
+        """The model's effects on other rows, which name the same objects and judges."""
+        effects = list(self.design.effects.values()) if effects is None else effects
+        unlinked = self.density.unlinked(data.share)
+        muted = {} if unlinked is None else dict.fromkeys(("worth", "residual", "taste"), unlinked)
+        return Design(effects, data, muted)
+
+    def counting(self, count: np.ndarray) -> Self:
+        """The model with each row counted this often, and the same parameters and priors."""
+        part, rows = copy.copy(self), np.flatnonzero(count)
+        part.data = self.data.take(rows, count[rows])
+        part.design = self.design_for(part.data)
+        part.likelihood = Likelihood(part.design, self.density, self.skipping)
+        return part
+
+    @cached_property
+    def starts(self) -> list[np.ndarray]:
+        """Parameters to climb from: the priors' centres, scattered where there may be many modes."""
+        centre, design = self.priors.centre(), self.design
+        scattered = [
+            design.positions(name).ravel()
+            for name, effect in design.effects.items()
+            if (name == "slope" and effect.fixed is None)
+            or (name == "worth" and effect.classes > 1)
+        ]
+        if not scattered:
+            return [centre]
+        positions, rng = np.concatenate(scattered), np.random.default_rng(0)
+        starts = np.tile(centre, (_STARTS_FOR_EACH_CLASS * design.n_classes, 1))
+        starts[:, positions] += rng.normal(0, 0.5, (len(starts), len(positions)))
+        return list(starts)
+
+    def describe(self) -> list[str]:
+        """The model in words, a line for each part."""
+        options = self.options
+        lines = [f"Family: {self.density.description}."]
+        lines += [
+            f"{name.capitalize()}: {options[name]}"
+            for name in ("worth", "objects", "position")
+            if options[name]
+        ]
+        if options["missing"] or not self.source.answered.all():
+            lines.append(f"Skips: {options['missing'] or 'not modelled; the other answers count'}.")
+        if self.data is not self.source:
+            lines.append(self.data.notes[-1])
+        accounts = [str(options[name]) for name in ("dependence", "classes") if options[name]]
+        if self.judges:
+            chosen = " (chosen because judges answer more than once; judges=None turns it off)"
+            own = ["taste"] * self.judges.taste + ["use of the scale"] * self.judges.scale_use
+            accounts.append(
+                f"each has their own {' and '.join(own)}{chosen * (options['judges'] == 'auto')}"
+            )
+        return [*lines, f"Judges: {', '.join(accounts) or 'answers are treated as independent'}."]
 
     def __repr__(self) -> str:
-        formulas = {name: self.options[name] for name in ("worth", "objects", "position")}
-        return "\n".join(
-            [
-                f"Family: {self.density.description}.",
-                *(
-                    f"{name.capitalize()}: {formula}"
-                    for name, formula in formulas.items()
-                    if formula
-                ),
-                "Priors:",
-                *(f"  {line}" for line in repr(self.priors).splitlines()),
-            ]
+        priors = (f"  {line}" for line in repr(self.priors).splitlines())
+        return "\n".join([*self.describe(), "Priors:", *priors])
+
+    def _effects(self) -> list[Effect]:
+        data, options = self.data, self.options
+        n_classes = options["classes"].n if options["classes"] else 1
+        effects = worths.worth_effects(
+            data,
+            options["worth"],
+            options["objects"],
+            residual=options["residual"],
+            classes=n_classes,
         )
+        worths.refuse_disconnected(data, effects[0])
+        if options["position"] is not None:
+            effects.append(worths.position_effect(data, options["position"]))
+        effects += self.density.effects + (self.skipping.effects if self.skipping else [])
+        if options["dependence"]:
+            effects.append(dependence_effect(data, options["dependence"].by))
+        if n_classes > 1:
+            effects.append(membership_effect(data, options["classes"].membership, n_classes))
+        return effects + (self.judges.effects(data, self.density) if self.judges else [])
+
+
+def _suitable_family(data: Comparisons, family: Family | None) -> Family:
+    if not isinstance(data, Comparisons):
+        raise DataError("data must be Comparisons; build them with Comparisons.from_long(...).")
+    if not data.answered.any():
+        raise DataError("No comparison has an answer; check the response column and the scale.")
+    suitable = [kind for kind in FAMILIES if isinstance(data.scale, kind.scale_type)]
+    if family is not None and not isinstance(family, tuple(suitable)):
+        choices = " or ".join(f"{kind.__name__}()" for kind in suitable)
+        raise SpecError(f"family={family!r} does not suit the scale {data.scale!r}; use {choices}.")
+    return family or suitable[0]()

@@ -1,7 +1,7 @@
 """What a response family must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,6 +31,10 @@ class Density(ABC):
         What the density is with respect to. Log-likelihoods compare only on the same measure.
     description
         The family in words.
+    leanings
+        The ways in which judges may use the scale differently, as loadings on the channels.
+    nodes
+        How many scores `expect` visits.
     """
 
     effects: list[Effect]
@@ -38,6 +42,8 @@ class Density(ABC):
     settings: dict[str, Any]
     measure: str
     description: str
+    leanings: dict[str, dict[str, float]]
+    nodes: int
 
     @property
     def channels(self) -> list[str]:
@@ -48,6 +54,10 @@ class Density(ABC):
         """Rows on which the worths are switched off because of their answer, if the family does so."""
         return None
 
+    def score(self, share: np.ndarray) -> np.ndarray:
+        """Answers on the scale from -1 to 1 that the density describes."""
+        return 2 * share - 1
+
     @abstractmethod
     def statistics(self, share: np.ndarray) -> list[np.ndarray]:
         """Sufficient statistics of each answer."""
@@ -55,6 +65,10 @@ class Density(ABC):
     @abstractmethod
     def coefficients(self, values: Values) -> list[Array]:
         """What each statistic is multiplied by."""
+
+    @abstractmethod
+    def expect(self, values: Values, function: Callable[[Values, Array], Array]) -> Array:
+        """The mean of a smooth `function(values, score)` over the answers."""
 
     @abstractmethod
     def draw(self, values: Values, rng: np.random.Generator) -> np.ndarray:

@@ -1,12 +1,22 @@
 """Metric responses: a beta density, with room for answers at the ends and the centre."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from scipy import special
 
-from bayes_bt.algebra import Array, exp, log_gamma, logistic, softplus
+from bayes_bt.algebra import (
+    N_MOMENTS,
+    Array,
+    beta_moments,
+    exp,
+    given,
+    log_gamma,
+    logistic,
+    softplus,
+)
 from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Metric
 from bayes_bt.design.effects import Effect, fixed_loadings
@@ -14,6 +24,10 @@ from bayes_bt.design.terms import Terms
 from bayes_bt.errors import SpecError, require_choice, require_whole
 from bayes_bt.model.distributions import normal
 from bayes_bt.model.families.base import Density, Family, Values, log_between
+
+_ANGLES = np.pi * (np.arange(N_MOMENTS) + 0.5) / N_MOMENTS
+_MOMENTS_TO_WEIGHTS = 2 / N_MOMENTS * np.cos(np.outer(np.arange(N_MOMENTS), _ANGLES))
+_MOMENTS_TO_WEIGHTS[0] /= 2
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,8 @@ class Beta(Family):
 
 
 class BetaDensity(Density):
+    nodes = N_MOMENTS
+
     def __init__(self, family: Beta, data: Records) -> None:
         self.is_unlinked = family.centre == "unlinked"
         self.has_ends = family.ends == "mass" and bool((abs(data.share - 0.5) == 0.5).any())
@@ -82,6 +98,14 @@ class BetaDensity(Density):
             "log_end_cut": normal(1, 1),
             "centre": normal(-1, 2.5),
         }
+        leanings = {
+            "judge_precision": ("log_precision", 1.0, True),
+            "judge_ends": ("log_end_cut", -1.0, self.has_ends),
+            "judge_centre": ("centre", 1.0, self.has_centre),
+        }
+        self.leanings = {
+            name: {channel: sign} for name, (channel, sign, on) in leanings.items() if on
+        }
         features = {
             f"squeezed with N = {self.squeeze_n}": self.squeeze_n,
             "with mass at the ends": self.has_ends,
@@ -94,6 +118,9 @@ class BetaDensity(Density):
     def unlinked(self, share: np.ndarray) -> np.ndarray | None:
         return share == 0.5 if self.is_unlinked else None
 
+    def score(self, share: np.ndarray) -> np.ndarray:
+        return 2 * self._squeezed(share) - 1
+
     def statistics(self, share: np.ndarray) -> list[np.ndarray]:
         at_masses = [share == at for at in self._mass_points]
         inside = ~np.any(at_masses, axis=0) & np.ones(len(share), dtype=bool)
@@ -105,6 +132,18 @@ class BetaDensity(Density):
         log_inside, log_masses = self._log_shares(values)
         normaliser = log_gamma(precision) - log_gamma(p) - log_gamma(q)
         return [log_inside + normaliser, p - 1, q - 1, *log_masses]
+
+    def expect(self, values: Values, function: Callable[[Values, Array], Array]) -> Array:
+        # The function is interpolated by a polynomial, whose mean under a beta density is exact
+        # however singular the ends are.
+        p, q, _ = self._shapes(values)
+        weights = beta_moments(p, q) @ given(_MOMENTS_TO_WEIGHTS, p)
+        widened = {name: value[..., None] for name, value in values.items()}
+        inside = (weights * function(widened, given(np.cos(_ANGLES), p))).sum(-1)
+        log_inside, log_masses = self._log_shares(values)
+        masses = zip(log_masses, self._mass_points, strict=True)
+        at_masses = sum(exp(mass) * function(values, 2 * at - 1) for mass, at in masses)
+        return exp(log_inside) * inside + at_masses
 
     def draw(self, values: Values, rng: np.random.Generator) -> np.ndarray:
         # With a small precision a draw can round to an end, which only a mass may produce.

@@ -1,14 +1,16 @@
 """What all families for ordered categories share."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
+from bayes_bt.algebra import Array, exp
 from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Categories
 from bayes_bt.design.effects import Effect, fixed_loadings
-from bayes_bt.model.families.base import Array, Density, Values
+from bayes_bt.model.families.base import Density, Values
 
 
 class DiscreteDensity(Density):
@@ -22,7 +24,7 @@ class DiscreteDensity(Density):
         assert isinstance(data.scale, Categories)
         self.scale = data.scale
         self.scores = 2 * self.scale.shares - 1
-        size = len(self.scores)
+        size = self.nodes = len(self.scores)
         self.settings = {"categories": size}
         self.measure = f"{size} categories"
         self.inner = [f"{parameter}_{at}" for at in range((size - 1) // 2)]
@@ -33,6 +35,9 @@ class DiscreteDensity(Density):
         self.effects = (
             [Effect(parameter, feeds, levels=labels if size > 3 else None)] if feeds else []
         )
+        self.leanings = {"judge_centre": {self.inner[0]: 1.0}} if size % 2 else {}
+        if size > 3:
+            self.leanings["judge_ends"] = dict.fromkeys(self.inner, -1.0)
 
     @abstractmethod
     def coefficients(self, values: Values) -> list[Array]:
@@ -41,6 +46,10 @@ class DiscreteDensity(Density):
     def statistics(self, share: np.ndarray) -> list[np.ndarray]:
         position = self.scale.positions(share)
         return [position == at for at in range(len(self.scores))]
+
+    def expect(self, values: Values, function: Callable[[Values, Array], Array]) -> Array:
+        pairs = zip(self.coefficients(values), self.scores.tolist(), strict=True)
+        return sum(exp(log_chance) * function(values, score) for log_chance, score in pairs)
 
     def draw(self, values: Values, rng: np.random.Generator) -> np.ndarray:
         below = np.exp(self.coefficients(values)[:-1]).cumsum(0)

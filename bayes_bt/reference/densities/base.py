@@ -1,0 +1,28 @@
+"""What a reference density must provide."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+type Values = dict[str, np.ndarray]
+
+
+class ReferenceDensity(ABC):
+    """A log-density with its slope in each channel. Answers are any object with a `score`."""
+
+    @abstractmethod
+    def answers(self, share: np.ndarray) -> Any:
+        """Shares in the form that `evaluate` reads."""
+
+    @abstractmethod
+    def evaluate(self, answers: Any, values: Values) -> tuple[np.ndarray, Values]:
+        """The log-density and its slopes, with answers and values broadcast together."""
+
+    @abstractmethod
+    def nodes(self, values: Values) -> tuple[Any, np.ndarray]:
+        """Answers along a new first axis, and log-weights that turn a sum into an integral."""
+
+    def expected_curvature(self, values: Values) -> dict[tuple[str, str], np.ndarray] | None:
+        """The Fisher information of one answer, if standard errors are to be based on it."""
+        return None

@@ -1,0 +1,174 @@
+"""The log-likelihood with normal effects on eta integrated out.
+
+Each unit (a judge, or all the data for an effect of the objects) has effects sigma z. The integral
+over z is taken by quasi-random nodes, centred and scaled by the Laplace approximation, so it is
+exact for a normal integrand and corrects Laplace for the rest. The gradient is the posterior mean
+of the complete-data gradient (Fisher), and the information follows Louis (1982).
+
+The parameters are theta followed by sigma, whose sign does not matter.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from bayes_bt.design.effects import Effect, one_hot
+from bayes_bt.errors import SpecError
+from bayes_bt.reference.densities.base import Values
+from bayes_bt.reference.rows import Problem, Rows, curvature, normalised
+
+MAX_DIMENSION = 250
+_WORK = 250_000  # rows times nodes in one batch, and in all if the data are small
+
+
+class Marginal:
+    """The integrated log-likelihood of all the data."""
+
+    def __init__(self, problem: Problem, effect: Effect, nodes: int | None = None) -> None:
+        data = problem.design.data
+        owners = np.zeros(effect.size, dtype=int) if effect.owners is None else effect.owners
+        unit = np.zeros(len(data), dtype=int) if effect.owners is None else data.judge
+        dimension, length = np.bincount(owners), np.bincount(unit)
+        if dimension.max() > MAX_DIMENSION:
+            raise SpecError(
+                f"fit_ml integrates over at most {MAX_DIMENSION} {effect.name} effects at a time, "
+                f"and this model has {dimension.max():,}. Use judges=None and residual=False."
+            )
+        slots = problem.design.positions(effect.name).ravel()
+        self._batches = []
+        for size in np.unique(dimension):
+            wanted = nodes or max(np.clip(_WORK // len(data), 64, 2048), 8 * size)
+            n_nodes = 2 ** int(np.log2(wanted))
+            alike = np.flatnonzero(dimension == size)
+            batch = np.cumsum(length[alike]) * n_nodes // _WORK
+            for units in np.split(alike, np.flatnonzero(np.diff(batch)) + 1):
+                rows = Rows(problem, np.flatnonzero(np.isin(unit, units)))
+                own = np.flatnonzero(np.isin(owners, units))
+                own = slots[own[np.argsort(owners[own], kind="stable")]]
+                owner = np.searchsorted(units, unit[rows.rows])
+                self._batches.append(_Batch(rows, data.count[rows.rows], owner, own, n_nodes))
+
+    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        value, scores = self.scores(point)
+        return float(value.sum()), scores.sum(0)
+
+    def scores(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit's log-likelihood and its gradient, in no particular order."""
+        values, scores = zip(*(batch.integrate(point)[:2] for batch in self._batches), strict=True)
+        return np.concatenate(values), np.vstack(scores)
+
+    def information(self, point: np.ndarray) -> np.ndarray:
+        """Minus the Hessian."""
+        return np.sum(
+            [batch.integrate(point, information=True)[2] for batch in self._batches], axis=0
+        )
+
+
+class _Batch:
+    """Units with the same number of effects."""
+
+    def __init__(
+        self, rows: Rows, count: np.ndarray, owner: np.ndarray, slots: np.ndarray, nodes: int
+    ) -> None:
+        self._rows, self._count, self._owner = rows, count, owner
+        self._shape = (owner.max() + 1, len(slots) // (owner.max() + 1))
+        self._loadings = rows.matrices["eta"][:, slots]
+        self._by_unit = one_hot(owner, self._shape[0])
+        self._mode = np.zeros(self._shape)
+        # Each unit mirrors the nodes differently, so that their errors average out.
+        signs = np.random.default_rng(slots[0]).choice([-1.0, 1.0], (*self._shape, 1))
+        self._signs, self._nodes = signs, _standard_nodes(self._shape[1], nodes)
+
+    def integrate(self, point: np.ndarray, *, information: bool = False) -> tuple[np.ndarray, ...]:
+        rows, sigma, values = self._rows, point[-1], self._rows.values(point[:-1])
+        factor = np.linalg.cholesky(np.linalg.inv(self._laplace(values, sigma)))
+        z = self._mode[..., None] + factor @ (self._signs * self._nodes)
+        shift = (self._loadings @ z.reshape(self._mode.size, -1)).T
+        values["eta"] = values["eta"] + sigma * shift
+        value, slopes = rows.terms(values)
+        log_ratio = ((self._nodes**2).sum(0) - (z**2).sum(1)).T / 2
+        log_ratio += np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(1) - np.log(len(shift))
+        total, posterior = normalised((value * self._count) @ self._by_unit + log_ratio)
+
+        weight = posterior[:, self._owner] * self._count
+        by_scale = (slopes["eta"] * shift * self._count) @ self._by_unit
+        by_theta = sum(
+            (self._by_unit.T * (weight * slopes[name]).sum(0)) @ matrix
+            for name, matrix in rows.matrices.items()
+        )
+        scores = np.column_stack(
+            [sparse.csr_array(by_theta).toarray(), (posterior * by_scale).sum(0)]
+        )
+        if not information:
+            return total, scores
+        bends = curvature(lambda at: rows.terms(at)[1], values, list(values))
+        complete = np.zeros((len(point), len(point)))
+        complete[:-1, :-1] = rows.information(
+            {k: (weight * b).sum(0) for k, b in bends.items()}, np.ones(1)
+        )
+        mixed = rows.pull({name: (weight * shift * bends["eta", name]).sum(0) for name in values})
+        complete[-1, :-1] = complete[:-1, -1] = mixed
+        complete[-1, -1] = (weight * shift**2 * bends["eta", "eta"]).sum()
+        return total, scores, complete - self._lost(slopes, by_scale, posterior, scores)
+
+    def _lost(
+        self, slopes: Values, by_scale: np.ndarray, posterior: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray:
+        """The posterior variance of the complete-data gradient."""
+        n_units, size = scores.shape
+        each = np.zeros((n_units * size, len(posterior)))
+        for name, matrix in self._rows.matrices.items():
+            entries = matrix.tocoo()
+            places = (self._owner[entries.row] * size + entries.col, entries.row)
+            spread = sparse.csr_array((entries.data, places), (len(each), len(self._owner)))
+            each += spread @ (slopes[name] * self._count).T
+        each = each.reshape(n_units, size, -1)
+        each[:, -1] = by_scale.T
+        centred = (each - scores[..., None]) * np.sqrt(posterior.T)[:, None]
+        return np.tensordot(centred, centred, ([0, 2], [0, 2]))
+
+    def _laplace(self, values: Values, sigma: float) -> np.ndarray:
+        """Move each unit's z to its mode, and return the curvature there: (units, size, size)."""
+
+        def at(z: np.ndarray) -> Values:
+            return values | {"eta": values["eta"] + sigma * (self._loadings @ z.ravel())}
+
+        def height(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            value, slopes = self._rows.terms(at(z))
+            slope = sigma * (slopes["eta"] * self._count) @ self._loadings
+            return (value * self._count) @ self._by_unit - (z**2).sum(1) / 2, slope.reshape(
+                z.shape
+            ) - z
+
+        z, size = self._mode, self._shape[1]
+        for _ in range(50):
+            value, slope = height(z)
+            bend = curvature(lambda v: self._rows.terms(v)[1], at(z), ["eta"])["eta", "eta"]
+            blocks = (
+                (self._loadings.T * (np.maximum(bend, 0) * self._count)) @ self._loadings
+            ).tocoo()
+            precision = np.tile(np.eye(size), (len(z), 1, 1))
+            precision[blocks.row // size, blocks.row % size, blocks.col % size] += (
+                sigma**2 * blocks.data
+            )
+            step = np.linalg.solve(precision, slope[..., None])[..., 0]
+            if not (step * slope).sum(1).max() > 1e-8:
+                break
+            for _ in range(20):
+                if not (worse := ~(height(z + step)[0] >= value - 1e-9)).any():
+                    break
+                step[worse] /= 2
+            z = z + step
+        self._mode = np.nan_to_num(z)
+        return precision
+
+
+@cache
+def _standard_nodes(dimension: int, count: int) -> np.ndarray:
+    """(dimension, count) normal nodes whose first three moments are exact."""
+    half = ndtri(qmc.Sobol(dimension, rng=0).random(count // 2)).T
+    half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
+    return np.hstack([half, -half])

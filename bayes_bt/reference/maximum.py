@@ -1,0 +1,115 @@
+"""Maximising the reference likelihood."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from bayes_bt.errors import SpecError
+from bayes_bt.optimum import Optimum, ascend, highest, newton, restricted, split_curvature
+from bayes_bt.reference.bias import adjusted
+from bayes_bt.reference.marginal import Marginal
+from bayes_bt.reference.objective import ByJudge, Independent
+from bayes_bt.reference.rows import Problem
+
+MAX_PARAMETERS = 3000
+
+
+class Reference:
+    """A model's likelihood. Its points are theta, followed by the scale of any random effect."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, design = problem, problem.design
+        self.random = [effect for effect in design.effects.values() if effect.random]
+        self._plain = design.n_classes == 1 and not problem.needs_patterns
+        self.free = np.append(design.free, [design.size] * bool(self.random)).astype(int)
+
+    @cached_property
+    def by_judge(self) -> ByJudge:
+        """The likelihood judge by judge, given any random effects."""
+        return ByJudge(self._problem)
+
+    def maximise(self, starts: Sequence[np.ndarray], bias: str | None = None) -> Optimum:
+        """The highest maximum that the starts, which are values of theta, lead to."""
+        self._refuse(bias)
+        with np.errstate(all="ignore"):
+            found = highest(
+                [self._climb(start) for start in starts], self._problem.design.n_classes == 1
+            )
+            if self.random:
+                return self._climb_marginal(np.append(found.point, 0.5))
+            if not self._plain:
+                return found
+            if bias == "reduced" and len(found.flat):
+                found = replace(found, point=starts[0])
+            elif len(found.flat) or not found.converged:
+                return found
+            if bias:
+                density = self._problem.density
+                return adjusted(
+                    self._independent, density, found, self.free, iterate=bias == "reduced"
+                )
+            if (expected := self._independent.expected_information(found.point)) is not None:
+                spread, flat = split_curvature(expected[np.ix_(self.free, self.free)])
+                return replace(found, spread=spread, flat=flat).within(found.point, self.free)
+            return found
+
+    def scores(self, point: np.ndarray) -> np.ndarray:
+        """Each judge's gradient."""
+        return (self._marginal if self.random else self.by_judge).scores(point)[1]
+
+    @cached_property
+    def _independent(self) -> Independent:
+        return Independent(self._problem)
+
+    @cached_property
+    def _marginal(self) -> Marginal:
+        return Marginal(self._problem, self.random[0])
+
+    def _climb(self, start: np.ndarray) -> Optimum:
+        free = self._problem.design.free
+        if self._plain:
+            return _newton(self._independent, self._independent.information, start, free)
+        objective, place = restricted(self.by_judge, start, free)
+        found = newton(objective, ascend(objective, start[free], 1e-5))
+        return found.within(place(found.point), free)
+
+    def _climb_marginal(self, start: np.ndarray) -> Optimum:
+        # The nodes move with the point, so the value and the gradient agree only to their error.
+        found = _newton(self._marginal, self._marginal.information, start, self.free, noise=0.1)
+        mirror = np.append(np.ones(len(start) - 1), 1 if found.point[-1] >= 0 else -1)
+        return replace(found, point=found.point * mirror, spread=found.spread * mirror)
+
+    def _refuse(self, bias: str | None) -> None:
+        if len(self.free) > MAX_PARAMETERS:
+            raise SpecError(
+                f"fit_ml takes at most {MAX_PARAMETERS:,} parameters, and this model has "
+                f"{len(self.free):,}. Use model.fit(), or keep fewer objects."
+            )
+        if len(self.random) > 1 or any(list(effect.feeds) != ["eta"] for effect in self.random):
+            raise SpecError(
+                "fit_ml integrates out the judges' taste or the objects' residual, but not both, "
+                "and not scale use. Keep one of the two with model.replace(...)."
+            )
+        if bias and (self.random or not self._plain or self._problem.affected is not None):
+            raise SpecError(
+                f"bias={bias!r} needs independent answers and no model of skipping. "
+                "Use judges=None and leave out missing, dependence, classes and residual."
+            )
+        if self.random:
+            _ = self._marginal  # which refuses too many dimensions before any work is done
+
+
+def _newton(
+    function: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    information: Callable[[np.ndarray], np.ndarray],
+    start: np.ndarray,
+    free: np.ndarray,
+    noise: float = 0.0,
+) -> Optimum:
+    objective, place = restricted(function, start, free)
+    found = newton(
+        objective, start[free], lambda x: information(place(x))[np.ix_(free, free)], noise
+    )
+    return found.within(place(found.point), free)

@@ -1,0 +1,136 @@
+"""The log-likelihood of single comparisons, answered or skipped, and its derivatives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, log_expit
+
+from bayes_bt.design.layout import Design
+from bayes_bt.design.skips import can_be_skipped
+from bayes_bt.reference.densities.base import ReferenceDensity, Values
+
+type Curvature = dict[tuple[str, str], np.ndarray]
+
+_SKIP_CHANNELS = ("skip", "slope", "indifference")
+_MAX_NODE_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that the reference fit is told about a model.
+
+    Attributes
+    ----------
+    affected
+        The objects whose pairs can be skipped, or None where skipping is not modelled.
+    joint
+        Whether skipping takes prefmod's log-linear form.
+    """
+
+    design: Design
+    density: ReferenceDensity
+    affected: np.ndarray | None
+    joint: bool
+
+    @property
+    def needs_patterns(self) -> bool:
+        return self.joint or "dependence" in self.design.effects
+
+    @property
+    def channels(self) -> list[str]:
+        return [name for name in self.design.channels if name != "membership"]
+
+
+def skip_odds(values: Values, score: np.ndarray) -> tuple[np.ndarray, Values]:
+    """The log-odds of skipping, and their derivative in each channel."""
+    loadings = zip(_SKIP_CHANNELS, (np.ones_like(score), score, 1 - score**2), strict=True)
+    present = {name: loading for name, loading in loadings if name in values}
+    return sum((values[name] * loading for name, loading in present.items()), np.zeros(1)), present
+
+
+def curvature(slopes: Callable[[Values], Values], values: Values, names: list[str]) -> Curvature:
+    """Minus the second derivatives in the named channels, by differencing the exact slopes."""
+    step, bends = 1e-4, {}
+    for name in names:
+        down, up = (slopes(values | {name: values[name] + shift}) for shift in (-step, step))
+        bends |= {(name, other): (down[other] - up[other]) / (2 * step) for other in names}
+    return bends
+
+
+class Rows:
+    """Some rows of a design. They are kept with the answered ones first."""
+
+    def __init__(self, problem: Problem, rows: np.ndarray) -> None:
+        data = problem.design.data
+        self.rows = rows[np.argsort(~data.answered[rows % len(data)], kind="stable")]
+        self.matrices = {name: problem.design.matrix(name, self.rows) for name in problem.channels}
+        answered = self.rows[data.answered[self.rows % len(data)]] % len(data)
+        self._density, self._n_answered = problem.density, len(answered)
+        self._answers = problem.density.answers(data.share[answered])
+        self._skippable = None
+        if problem.affected is not None:
+            self._skippable = can_be_skipped(data, problem.affected)[answered]
+
+    def values(self, theta: np.ndarray) -> Values:
+        """Each channel at each row."""
+        return {name: matrix @ theta for name, matrix in self.matrices.items()}
+
+    def terms(self, values: Values) -> tuple[np.ndarray, Values]:
+        """The log-likelihood of one comparison from each row, and its slopes: (..., rows)."""
+        if "stretch" in values:  # only ever evaluated, never maximised, so the slopes ignore it
+            values = values | {
+                "eta": values["eta"] * np.exp(values["stretch"] - values["mean_stretch"])
+            }
+        value = np.zeros(values["eta"].shape)
+        slopes = {name: np.zeros(value.shape) for name in values}
+        pieces = [(slice(self._n_answered), self._answered)]
+        if self._skippable is not None:
+            length = max(_MAX_NODE_ROWS * len(self.rows) // value.size, 1)
+            starts = range(self._n_answered, len(self.rows), length)
+            pieces += [(slice(start, start + length), self._skipped) for start in starts]
+        for at, evaluate in pieces:
+            value[..., at], own = evaluate({name: v[..., at] for name, v in values.items()})
+            for name, slope in own.items():
+                slopes[name][..., at] = slope
+        return value, slopes
+
+    def pull(self, slopes: Values) -> np.ndarray:
+        """Slopes in the channels as a gradient in theta."""
+        return np.sum([slope @ self.matrices[name] for name, slope in slopes.items()], axis=0)
+
+    def information(self, bends: Curvature, weight: np.ndarray) -> np.ndarray:
+        """Curvatures in the channels as a matrix in theta."""
+        names = list(self.matrices)
+        blocks = [[sparse.diags_array(bends[a, b] * weight) for b in names] for a in names]
+        stacked = sparse.vstack(list(self.matrices.values()), format="csr")
+        matrix = (stacked.T @ (sparse.block_array(blocks, format="csr") @ stacked)).toarray()
+        return (matrix + matrix.T) / 2
+
+    def _answered(self, values: Values) -> tuple[np.ndarray, Values]:
+        value, slopes = self._density.evaluate(self._answers, values)
+        if self._skippable is None:
+            return value, slopes
+        odds, loadings = skip_odds(values, self._answers.score)
+        chance = self._skippable * expit(odds)
+        slopes |= {name: -chance * loading for name, loading in loadings.items()}
+        return value + self._skippable * log_expit(-odds), slopes
+
+    def _skipped(self, values: Values) -> tuple[np.ndarray, Values]:
+        if "slope" not in values:
+            return log_expit(values["skip"]), {"skip": expit(-values["skip"])}
+        latent, log_weight = self._density.nodes(values)
+        value, slopes = self._density.evaluate(latent, values)
+        odds, loadings = skip_odds(values, latent.score)
+        slopes |= {name: expit(-odds) * loading for name, loading in loadings.items()}
+        total, posterior = normalised(value + log_weight + log_expit(odds))
+        return total, {name: (posterior * slope).sum(0) for name, slope in slopes.items()}
+
+
+def normalised(logs: np.ndarray, axis: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The log of the sum of exp(logs), and each term's share of it."""
+    top = logs.max(axis, keepdims=True)
+    terms = np.exp(logs - top)
+    total = terms.sum(axis, keepdims=True)
+    return (np.log(total) + top).squeeze(axis), terms / total
