@@ -45,9 +45,12 @@ def given(array: np.ndarray, like: Array) -> Array:
 
 def product(matrix: sparse.csr_array, x: Array) -> Array:
     """The matrix times x, along x's last axis."""
-    if is_numeric(x):
-        return np.ascontiguousarray((matrix @ x.T).T)
-    return _symbolic().sparse_product(matrix, x)
+    if not is_numeric(x):
+        return _symbolic().sparse_product(matrix, x)
+    if x.ndim > 1 and matrix.nnz < x.shape[-1]:  # SciPy would copy all of x to transpose it
+        used = np.unique(matrix.indices)
+        matrix, x = matrix[:, used], x[..., used]
+    return np.ascontiguousarray((matrix @ x.T).T)
 
 
 def concatenate(arrays: Sequence[Array]) -> Array:

@@ -8,23 +8,13 @@ import pandas as pd
 
 from bayes_bt.data import columns
 from bayes_bt.data.files import Source, read_table
-from bayes_bt.data.records import plural
+from bayes_bt.data.records import plural, refuse_too_many
 from bayes_bt.data.scales import Scale
 from bayes_bt.errors import DataError, listing
 
-MAX_ROWS = 20_000_000
 MAX_OBJECTS = 100_000
 
 type Objects = Source | Sequence[object]
-
-
-def refuse_too_many(rows: int) -> None:
-    """Refuse more comparisons than the library is built for."""
-    if rows > MAX_ROWS:
-        raise DataError(
-            f"The data make {rows:,} rows of comparisons, and the limit is {MAX_ROWS:,}. Merge "
-            "identical rows and give a count column, or fit a sample."
-        )
 
 
 def read_objects(objects: Objects) -> pd.DataFrame:
@@ -45,7 +35,7 @@ def read_objects(objects: Objects) -> pd.DataFrame:
     if len(labels) < len(codes):
         repeated = labels[np.bincount(codes) > 1]
         raise DataError(f"objects lists {listing(repeated)} more than once; keep one of each.")
-    return _covariates(table).set_axis(labels.rename("object"))
+    return covariate_table(table).set_axis(labels.rename("object"))
 
 
 def assemble(
@@ -108,9 +98,14 @@ def assemble(
         "share": share,
         "count": count,
         "scale": scale,
-        "covariates": _covariates(others),
+        "covariates": covariate_table(others),
         "object_covariates": table,
         "notes": tuple(notes),
+        "roles": {
+            role: columns.text(column.name)
+            for role, column in (("first", first), ("second", second), ("judge", judge))
+            if column is not None and column.name not in (None, "pairs")
+        },
     }
 
 
@@ -142,7 +137,8 @@ def _match_objects(table: pd.DataFrame, names: pd.Index, notes: list[str]) -> pd
     return table[compared]
 
 
-def _covariates(frame: pd.DataFrame) -> pd.DataFrame:
+def covariate_table(frame: pd.DataFrame) -> pd.DataFrame:
+    """The columns under tidy names, each as numbers or as categories."""
     labels = pd.Index([columns.text(name) for name in frame.columns], dtype=object)
     if labels.has_duplicates:
         repeated = labels[labels.duplicated()].unique()

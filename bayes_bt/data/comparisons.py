@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_bt.data import columns
-from bayes_bt.data.assembly import Objects, assemble, pick, read_objects, refuse_too_many
+from bayes_bt.data.assembly import Objects, assemble, pick, read_objects
 from bayes_bt.data.files import Source, read_table
-from bayes_bt.data.records import Records, plural, standard_pairs
+from bayes_bt.data.records import Records, plural, refuse_too_many, standard_pairs
 from bayes_bt.data.scales import Metric, Scale, read_answers
 from bayes_bt.errors import DataError
 

@@ -22,6 +22,6 @@ def read_table(source: Source) -> pd.DataFrame:
                 f"Cannot read {source}: {error}. Give the path of a CSV file."
             ) from None
         frame.index = pd.RangeIndex(2, len(frame) + 2, name="line")
-    if frame.empty:
+    if not len(frame):
         raise DataError("The table has no rows; give one with at least one comparison.")
     return frame

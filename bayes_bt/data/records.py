@@ -13,6 +13,17 @@ from bayes_bt.data import columns
 from bayes_bt.data.scales import Metric, Scale
 from bayes_bt.errors import DataError, listing
 
+MAX_ROWS = 20_000_000
+
+
+def refuse_too_many(rows: int) -> None:
+    """Refuse more comparisons than the library is built for."""
+    if rows > MAX_ROWS:
+        raise DataError(
+            f"The data make {rows:,} rows of comparisons, and the limit is {MAX_ROWS:,}. Merge "
+            "identical rows and give a count column, or fit a sample."
+        )
+
 
 def components(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
     """Label the nodes that a chain of edges joins, with 0 for the largest group."""
@@ -58,6 +69,8 @@ class Records:
         One row for each object.
     notes
         What the reader did, in words.
+    roles
+        The user's names for the columns "first", "second" and "judge", where they had any.
     """
 
     objects: pd.Index
@@ -70,7 +83,8 @@ class Records:
     scale: Scale
     covariates: pd.DataFrame
     object_covariates: pd.DataFrame
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
+    roles: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.share)
@@ -151,6 +165,17 @@ class Records:
             count=self.count[rows] if count is None else count,
             covariates=self.covariates.iloc[rows],
         )
+
+    @cached_property
+    def source_rows(self) -> np.ndarray:
+        """The row of each single comparison, so that a row appears as often as it is counted."""
+        refuse_too_many(int(self.count.sum()))
+        return np.repeat(np.arange(len(self)), self.count.astype(int))
+
+    def singly(self) -> Self:
+        """The same data with one row for each comparison."""
+        rows = self.source_rows
+        return self if len(rows) == len(self) else self.take(rows, np.ones(len(rows)))
 
     def locate(self, names: list[object], argument: str) -> np.ndarray:
         """The positions of the named objects."""

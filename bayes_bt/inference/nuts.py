@@ -34,16 +34,15 @@ class Chains:
 
 
 def run_chains(
-    target: transport.Transport, *, draws: int, tune: int, chains: int, seed: int, **settings: Any
+    target: transport.Transport, *, draws: int, tune: int, thin: int, chains: int, **settings: Any
 ) -> Chains:
     """Sample to the end, or raise: an interrupt never yields part of a trace."""
     size = len(target.mode)
     sampler = nutpie.sample(
         _as_nutpie_model(target),
-        draws=draws,
+        draws=draws * thin,
         tune=tune,
         chains=chains,
-        seed=seed,
         blocking=False,
         return_raw_trace=True,
         **settings,
@@ -59,7 +58,10 @@ def run_chains(
     for chain in range(chains):
         # Taken out of the list, so that each chain's memory is released as soon as it is copied.
         kept[chain] = (
-            pa.array(draw_batches.pop(0).column("x")).flatten().to_numpy().reshape(-1, size)[tune:]
+            pa.array(draw_batches.pop(0).column("x"))
+            .flatten()
+            .to_numpy()
+            .reshape(-1, size)[tune::thin]
         )
     statistics = {
         ours: np.stack(
@@ -67,7 +69,14 @@ def run_chains(
         )
         for name, ours in _STATISTICS.items()
     }
-    return Chains(kept, statistics)
+    # A draw that was thinned away still counts against the one kept in its place.
+    thinned = {
+        name: values.reshape(chains, draws, thin).any(-1)
+        if values.dtype == bool
+        else values[:, ::thin]
+        for name, values in statistics.items()
+    }
+    return Chains(kept, thinned)
 
 
 def _as_nutpie_model(target: transport.Transport) -> CompiledPyMCModel:

@@ -1,4 +1,4 @@
-"""The `pm.Model`, in a form for people and a form for the compiler."""
+"""The `pm.Model` that is compiled and sampled."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -56,24 +56,6 @@ def sampling_graph(specification: Specification) -> Graph:
     groups = [*scale_groups.values(), *plain_groups.values(), scaled]
     sizes = [sum(len(block.positions) for block in group) for group in groups]
     return Graph(model, [*scales, *coefficients], sizes)
-
-
-def named_model(specification: Specification) -> pm.Model:
-    """The same posterior with one variable for each prior, for people to read and extend."""
-    priors, design = specification.priors, specification.design
-    with pm.Model(model=None, coords={"object": design.data.objects}) as model:
-        for block in priors.scales.values():
-            getattr(pm, block.prior.distribution)(block.name, **block.prior.parameters)
-        theta = pt.as_tensor(design.origin)
-        for block in priors.coefficients:
-            parameters = dict(block.prior.parameters)
-            if block.prior.scale:
-                parameters["sigma"] = model[block.prior.scale]
-            distribution = getattr(pm, block.prior.distribution)
-            variable = distribution(block.name, **parameters, shape=len(block.positions))
-            theta = theta[block.positions].set(variable)
-        pm.Potential("likelihood", specification.likelihood.total(theta))
-    return model
 
 
 def _grouped(blocks: list[Block], always: str) -> dict[str, list[Block]]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from bayes_bt.algebra import Array, given, log, log_sum_exp, logistic, product, split_last
 from bayes_bt.design.effects import one_hot
@@ -51,6 +52,11 @@ class Likelihood:
             + len(self._count)
         )
 
+    @property
+    def row_width(self) -> int:
+        """`width` for `by_row`."""
+        return self.width + (self._without_each_row.width if self.patterns else 0)
+
     def total(self, theta: Array) -> Array:
         """The log-likelihood of all the data."""
         if self.design.n_classes > 1:
@@ -71,6 +77,12 @@ class Likelihood:
         )
         joint = split_last(terms, self.design.n_classes, self._n_judges)
         return joint + self.log_membership(theta) if self.design.n_classes > 1 else joint
+
+    def membership(self, theta: np.ndarray, *, given_answers: bool) -> np.ndarray:
+        """(..., classes, judges): the probability of each class."""
+        if self.design.n_classes == 1:
+            return np.ones((*theta.shape[:-1], 1, self._n_judges))
+        return softmax(self.by_class(theta) if given_answers else self.log_membership(theta), -2)
 
     def log_membership(self, theta: Array) -> Array:
         """(..., classes, judges): the log-probability of each class before any answer."""

@@ -171,6 +171,12 @@ class Skipping:
             odds = odds + (1 - score * score) * values["indifference"]
         return odds
 
+    def highest_log_odds(self, values: Values) -> np.ndarray:
+        """The largest log-odds over all scores."""
+        bend = np.maximum(values.get("indifference", 0.0), 1e-100)
+        peak = np.clip(values["slope"] / (2 * bend), -1, 1)
+        return np.maximum.reduce([self.log_odds(values, score) for score in (-1.0, peak, 1.0)])
+
     def log_skipped(self, values: Values, score: Array) -> Array:
         """What a skipped comparison adds to the log-likelihood, given its latent score."""
         odds = self.log_odds(values, score)

@@ -42,14 +42,6 @@ class Channels:
             values["eta"] = values["eta"] * exp(values.pop("stretch") - values.pop("mean_stretch"))
         return values
 
-    def by_row(self, theta: np.ndarray) -> dict[str, np.ndarray]:
-        """The values at every row."""
-        shape = (*theta.shape[:-1], len(self.examples))
-        return {
-            name: np.broadcast_to(value, shape)[..., self.cell]
-            for name, value in self(theta).items()
-        }
-
 
 class Part:
     """Terms of the log-likelihood, one for each of `rows`: statistics . coefficients(channels)."""

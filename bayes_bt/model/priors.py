@@ -96,23 +96,39 @@ class Priors(Mapping[str, Prior]):
             parameters[block.positions] = block.prior.location
         return parameters
 
-    def draw(self, draws: int, rng: np.random.Generator) -> np.ndarray:
-        """Parameters drawn from the priors, shaped (draws, size)."""
+    def draw(
+        self, draws: int, rng: np.random.Generator, scales: Mapping[str, float] | None = None
+    ) -> np.ndarray:
+        """Parameters drawn from the priors, shaped (draws, size), with any of the scales given."""
         parameters = np.zeros((draws, self.size))
         parameters[:, : len(self._origin)] = self._origin
         for block in (*self.scales.values(), *self.coefficients):
             distribution = self._distribution(block, parameters)
             parameters[:, block.positions] = distribution.rvs((draws, len(block.positions)), rng)
+            if scales and block.name in scales:
+                parameters[:, block.positions] = scales[block.name]
         return parameters
 
     def log_density(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
-        """Each block's log prior density, for parameters shaped (draws, size)."""
+        """The log density of each prior that has no learned scale, for parameters (draws, size).
+
+        Only these may be power-scaled: the others would count the same prior twice.
+        """
         return {
             block.name: self._distribution(block, parameters)
-            .logpdf(parameters[:, block.positions])
+            .logpdf(self._seen(block, parameters))
             .sum(-1)
             for block in (*self.coefficients, *self.scales.values())
+            if not block.prior.scale
         }
+
+    def _seen(self, block: Block, parameters: np.ndarray) -> np.ndarray:
+        """The block's values. A normal prior factors, so the unseen means can be left out."""
+        values = parameters[:, block.positions]
+        if block.groups is None or block.prior.distribution != "Normal":
+            return values
+        runs = values.reshape(len(values), len(block.groups), -1)
+        return (runs - runs.mean(-1, keepdims=True)).reshape(values.shape)
 
     def _distribution(self, block: Block, parameters: np.ndarray) -> Any:
         if block.prior.scale:

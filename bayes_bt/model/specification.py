@@ -1,8 +1,7 @@
 """Data and options, checked and turned into a design, a likelihood and priors."""
 
-import copy
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -96,6 +95,10 @@ class Specification:
             require_choice("replace: argument", name, ["data", *self.options])
         return type(self)(**{"data": self.source} | self.options | changes)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The design holds closures, so another process rebuilds it from the arguments.
+        return partial(type(self), self.source, **self.options), ()
+
     def design_for(self, data: Records, effects: list[Effect] | None = None) -> Design:
         """The model's effects on other rows, which name the same objects and judges."""
         effects = list(self.design.effects.values()) if effects is None else effects
@@ -105,7 +108,8 @@ class Specification:
 
     def counting(self, count: np.ndarray) -> Self:
         """The model with each row counted this often, and the same parameters and priors."""
-        part, rows = copy.copy(self), np.flatnonzero(count)
+        part, rows = object.__new__(type(self)), np.flatnonzero(count)
+        vars(part).update(vars(self))
         part.data = self.data.take(rows, count[rows])
         part.design = self.design_for(part.data)
         part.likelihood = Likelihood(part.design, self.density, self.skipping)
@@ -127,6 +131,11 @@ class Specification:
         starts = np.tile(centre, (_STARTS_FOR_EACH_CLASS * design.n_classes, 1))
         starts[:, positions] += rng.normal(0, 0.5, (len(starts), len(positions)))
         return list(starts)
+
+    @property
+    def scored(self) -> np.ndarray:
+        """Which rows the likelihood scores: a skip counts only under a model of skipping."""
+        return self.data.answered | (self.skipping is not None)
 
     def describe(self) -> list[str]:
         """The model in words, a line for each part."""

@@ -59,8 +59,8 @@ class Density(ABC):
         return 2 * share - 1
 
     @abstractmethod
-    def statistics(self, share: np.ndarray) -> list[np.ndarray]:
-        """Sufficient statistics of each answer."""
+    def statistics(self, share: Array) -> list[Array]:
+        """Sufficient statistics of each answer. The shares may be a graph."""
 
     @abstractmethod
     def coefficients(self, values: Values) -> list[Array]:

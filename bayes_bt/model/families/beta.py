@@ -13,6 +13,7 @@ from bayes_bt.algebra import (
     beta_moments,
     exp,
     given,
+    log,
     log_gamma,
     logistic,
     softplus,
@@ -121,11 +122,11 @@ class BetaDensity(Density):
     def score(self, share: np.ndarray) -> np.ndarray:
         return 2 * self._squeezed(share) - 1
 
-    def statistics(self, share: np.ndarray) -> list[np.ndarray]:
-        at_masses = [share == at for at in self._mass_points]
-        inside = ~np.any(at_masses, axis=0) & np.ones(len(share), dtype=bool)
-        y = np.where(inside, self._squeezed(share), 0.5)
-        return [inside, inside * np.log(y), inside * np.log1p(-y), *at_masses]
+    def statistics(self, share: Array) -> list[Array]:
+        at_masses = [abs(share - at) <= 0 for at in self._mass_points]
+        inside = 1 - sum(at_masses, 0 * share)
+        y = inside * self._squeezed(share) + (1 - inside) / 2
+        return [inside, inside * log(y), inside * log(1 - y), *at_masses]
 
     def coefficients(self, values: Values) -> list[Array]:
         p, q, precision = self._shapes(values)

@@ -43,9 +43,8 @@ class DiscreteDensity(Density):
     def coefficients(self, values: Values) -> list[Array]:
         """The log-probability of each category."""
 
-    def statistics(self, share: np.ndarray) -> list[np.ndarray]:
-        position = self.scale.positions(share)
-        return [position == at for at in range(len(self.scores))]
+    def statistics(self, share: Array) -> list[Array]:
+        return [abs(share - at) < 1e-6 for at in self.scale.shares]
 
     def expect(self, values: Values, function: Callable[[Values, Array], Array]) -> Array:
         pairs = zip(self.coefficients(values), self.scores.tolist(), strict=True)

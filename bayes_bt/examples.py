@@ -1,0 +1,85 @@
+"""Simulated surveys, drawn from the two papers' published estimates. Their real data are not public."""
+
+import numpy as np
+import pandas as pd
+
+from bayes_bt.data.comparisons import Comparisons
+from bayes_bt.data.records import standard_pairs
+from bayes_bt.data.scales import Categories, Metric
+from bayes_bt.design.grid import couples
+from bayes_bt.model.families import Beta
+from bayes_bt.published import bbtr, pattern
+
+EMOTIONS = ["joy", "pride", "anger", "anxiety", "boredom"]
+QUALITIES = ["ST", "CM", "AC", "SU", "VA"]
+
+# Grand and Dittrich, Table 2, in their signs. The rows are the intercept, female and cab.
+_EMOTION_LAMBDAS = [
+    [0.434, 0.241, -0.027, 0.268, 0],
+    [-0.318, -0.573, -0.083, -0.492, 0],
+    [-0.005, -0.003, 0.010, 0.022, 0],
+]
+_EMOTION_MAIN_EFFECTS = [-0.096, -0.203, -0.002]
+_EMOTION_LOG_PRECISION = [0.960, 0.511, 0.004]
+
+# Dittrich, Francis, Hatzinger and Katzenbeisser, Table 6: the MNAR model with dependencies.
+_QUALITY_LAMBDAS = [0.273, -0.087, 0.147, 0.129, 0]
+_QUALITY_THETAS = [
+    [-0.116, 0.200, -0.028, -0.073, -0.155, -0.007],
+    [0.231, -0.401, 0.104, 0.040, 0.171, -0.173],
+    [0.056, -0.221, -0.103, 0.020, 0.179, 0.128],
+    [-0.041, 0.111, -0.117, 0.017, 0.109, 0.145],
+    [0.029, 0.037, 0.045, -0.105, 0.027, -0.033],
+]
+_QUALITY_ALPHAS = [-2.427, -1.856, -1.866, -2.189, -1.481]
+_QUALITY_BETAS = [0.552, -0.305, 0.276, 0.566, 0.120]
+
+
+def emotions(students: int = 111, *, seed: int = 0) -> pd.DataFrame:
+    """Simulated slider marks for five emotions, from -50 (the left one) to 50 (the right one).
+
+    The columns are student, sex, cab (a centred ability score), left, right and mark.
+    """
+    rng = np.random.default_rng(seed)
+    judges = pd.DataFrame(
+        {
+            "student": [f"s{number:03}" for number in range(1, students + 1)],
+            "sex": pd.Categorical.from_codes(rng.integers(2, size=students), ["male", "female"]),
+            "cab": rng.normal(0, 10, students).round().astype(int),
+        }
+    )
+    first, second = (np.array(EMOTIONS)[side] for side in standard_pairs(len(EMOTIONS)))
+    frame = judges.merge(pd.DataFrame({"left": first, "right": second, "mark": 1}), how="cross")
+    blank = Comparisons.from_long(
+        frame, first="left", second="right", response="mark", judge="student", scale=Metric(-50, 50)
+    )
+    family = Beta(precision="~ sex + cab", ends="squeeze", centre="value")
+    values = {
+        "log_worth": -np.array(_EMOTION_LAMBDAS),
+        "position": -np.array(_EMOTION_MAIN_EFFECTS),
+        "log_precision": _EMOTION_LOG_PRECISION,
+    }
+    drawn = bbtr(blank, "~ sex + cab", family=family).simulate(
+        values, seed=int(rng.integers(2**31))
+    )
+    return frame.assign(mark=blank.scale.answers(drawn.share).round().astype(int))
+
+
+def teachers(students: int = 239, *, seed: int = 0) -> pd.DataFrame:
+    """Simulated choices between five teacher qualities, one row for each student.
+
+    The columns are the pairs of `QUALITIES` in standard order: 1 for the first quality, -1 for the
+    second, and blank for a skip.
+    """
+    pairs = [f"{QUALITIES[a]}:{QUALITIES[b]}" for a, b in zip(*standard_pairs(5), strict=True)]
+    frame = pd.DataFrame(1, range(students), pairs)
+    blank = Comparisons.from_wide(frame, objects=QUALITIES, scale=Categories([1, -1]))
+    values = {
+        "log_worth": 2 * np.array(_QUALITY_LAMBDAS),
+        "dependence": np.ravel(_QUALITY_THETAS) * couples(5)["sign"].to_numpy(),
+        "skip": _QUALITY_ALPHAS,
+        "slope": _QUALITY_BETAS,
+    }
+    drawn = pattern(blank, "mnar", dependence=True).simulate(values, seed=seed)
+    answers = blank.scale.answers(drawn.share).reshape(students, -1)
+    return pd.DataFrame(answers, columns=pairs).astype("Int64")

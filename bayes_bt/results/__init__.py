@@ -1,0 +1,1 @@
+"""Labelled tables from draws or from an optimum, and their storage."""

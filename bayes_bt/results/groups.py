@@ -1,0 +1,197 @@
+"""The groups of the ArviZ DataTree."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import softmax
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from bayes_bt.data.records import MAX_ROWS, Records
+from bayes_bt.data.scales import Metric
+from bayes_bt.design.effects import Effect
+from bayes_bt.errors import SpecError, require_choice
+from bayes_bt.model.specification import Specification
+from bayes_bt.results import prediction
+from bayes_bt.results.coefficients import reported
+from bayes_bt.results.pointwise import observations
+from bayes_bt.results.posterior import Posterior
+from bayes_bt.results.quantities import log_worths
+
+ON_REQUEST = (
+    "judge_effects",
+    "prior",
+    "prior_predictive",
+    "posterior_predictive",
+    "log_likelihood",
+    "imputed",
+)
+MAX_GROUP_SIZE = 250_000_000
+# Up to this size the log-likelihood is always in the tree, and is computed when first read.
+_MAX_DEFERRED_SIZE = 50_000_000
+_SAMPLE = ("chain", "draw")
+
+type Variable = tuple[tuple[str, ...], Any]
+
+
+def standard_groups(fit: Posterior) -> dict[str, xr.Dataset]:
+    """The groups that every fit has."""
+    model, shape = fit.model, fit.parameters.shape[:2]
+    priors = model.priors.log_density(fit.points)
+    groups = {
+        "posterior": parameter_group(model, fit.parameters),
+        "sample_stats": _draws({n: (_SAMPLE, v) for n, v in fit.statistics.items()}),
+        "log_prior": _draws({n: (_SAMPLE, v.reshape(shape)) for n, v in priors.items()}),
+    }
+    if model.data.count.sum() > MAX_ROWS:
+        return groups
+    data, scored = _scored(model)
+    coords = {"comparison": scored}
+    groups["observed_data"] = xr.Dataset(
+        {"answer": ("comparison", _coded(data, data.share[scored]))}, coords
+    )
+    labels = data.labels().iloc[scored].items()
+    groups["constant_data"] = xr.Dataset(
+        {n: ("comparison", v.to_numpy(object)) for n, v in labels}, coords
+    )
+    if np.prod(shape) * len(scored) <= _MAX_DEFERRED_SIZE:
+        groups["log_likelihood"] = _log_likelihood(fit, None, deferred=True)
+    return groups
+
+
+def requested_group(fit: Posterior, name: str, unit: str | None, seed: int | None) -> xr.Dataset:
+    """One of the groups in `ON_REQUEST`."""
+    require_choice("group", name, ON_REQUEST)
+    model = fit.model
+    if name == "judge_effects":
+        own = [effect for effect in model.design.effects.values() if effect.owners is not None]
+        if not own:
+            raise SpecError("The model has no judge effects; fit with judges=JudgeEffects().")
+        return _effects(model, own, fit.parameters)
+    if name == "log_likelihood":
+        return _log_likelihood(fit, unit, deferred=False)
+    parameters = fit.parameters
+    if name.startswith("prior"):
+        parameters = model.priors.draw(parameters.shape[1], fit.generator(seed, "prior"))[None]
+    if name == "prior":
+        return parameter_group(model, parameters)
+
+    (data, rows), points = _scored(model), parameters.reshape(-1, parameters.shape[-1])
+    if name == "imputed":
+        rows = np.flatnonzero(~data.answered)
+        if not len(rows):
+            raise SpecError("No comparison was skipped, so there is nothing to impute.")
+    _refuse_too_large(name, len(points), len(rows))
+    if name == "imputed":
+        share = prediction.impute(model, points, fit.generator(seed, name))
+    else:
+        share = prediction.replicate(model, points, fit.generator(seed, name))[:, rows]
+    values = _coded(data, share).reshape(*parameters.shape[:2], -1)
+    labels = data.labels().iloc[rows].items() if name == "imputed" else ()
+    coords = {"comparison": rows} | {n: ("comparison", v.to_numpy(object)) for n, v in labels}
+    return _draws({"answer": ((*_SAMPLE, "comparison"), values)}, coords)
+
+
+def parameter_group(model: Specification, parameters: np.ndarray) -> xr.Dataset:
+    """The worths, and all that the judges share, for parameters (chains, draws, size)."""
+    shape, effects = parameters.shape[:2], model.design.effects.values()
+    log_worth = log_worths(model)(parameters.reshape(-1, parameters.shape[-1])).reshape(*shape, -1)
+    worths = {"log_worth": log_worth, "worth": softmax(log_worth, -1)}
+    variables = {name: ((*_SAMPLE, "object"), value) for name, value in worths.items()}
+    shown = [
+        effect
+        for effect in effects
+        if effect.owners is None and effect.fixed is None
+        if effect.name != "worth" or [axis.name for axis in effect.axes.values()] != ["object"]
+    ]
+    scales = {n: (_SAMPLE, parameters[..., b.positions[0]]) for n, b in model.priors.scales.items()}
+    group = _draws(variables, {"object": model.data.objects.to_numpy(object)})
+    return group.assign(_effects(model, shown, parameters)).assign(scales)
+
+
+def _effects(model: Specification, effects: Iterable[Effect], parameters: np.ndarray) -> xr.Dataset:
+    variables: dict[str, Variable] = {}
+    coords: dict[str, Any] = {}
+    for effect in effects:
+        dims = []
+        for axis in effect.axes.values():
+            dims.append(dim := str(axis.name or "judge_object"))
+            if isinstance(axis, pd.MultiIndex):
+                for level in axis.names:
+                    coords[f"{effect.name}_{level}"] = (
+                        dim,
+                        axis.get_level_values(level).to_numpy(object),
+                    )
+                continue
+            if dim == "object" and len(axis) < len(model.data.objects):
+                dims[-1] = dim = "affected_object"
+            coords[dim] = np.array(axis.tolist(), dtype=int if dim == "class" else object)
+        values = reported(model, effect.name, parameters)
+        shape = (*parameters.shape[:2], *map(len, effect.axes.values()))
+        name = "worth_coefficients" if effect.name == "worth" else effect.name
+        variables[name] = ((*_SAMPLE, *dims), values.reshape(shape))
+    return _draws(variables, coords)
+
+
+def _draws(
+    variables: Mapping[str, Variable], coords: Mapping[str, Any] | None = None
+) -> xr.Dataset:
+    group = xr.Dataset(variables, coords)
+    return group.assign_coords({d: np.arange(group.sizes[d]) for d in _SAMPLE if d in group.sizes})
+
+
+def _scored(model: Specification) -> tuple[Records, np.ndarray]:
+    return model.data.singly(), np.flatnonzero(model.scored[model.data.source_rows])
+
+
+def _coded(data: Records, share: np.ndarray) -> np.ndarray:
+    """Marks, with NaN for a skip; or positions among the levels, with -1 for a skip."""
+    if isinstance(data.scale, Metric):
+        return data.scale.answers(share)
+    return data.scale.positions(share).astype(np.int8)
+
+
+def _refuse_too_large(name: str, draws: int, columns: int) -> None:
+    if draws * columns > MAX_GROUP_SIZE:
+        raise SpecError(
+            f"{name} would hold {draws * columns:,} values, and the limit is {MAX_GROUP_SIZE:,}. "
+            "Fit fewer draws, or use fit.loo() and fit.predictive_check(), which store none."
+        )
+
+
+def _log_likelihood(fit: Posterior, unit: str | None, *, deferred: bool) -> xr.Dataset:
+    """By default in a unit whose values add up to the total, as power scaling assumes."""
+    if unit is None and fit.model.likelihood.separable:
+        unit = "comparison"
+    if unit is None and len(fit.model.data.judges) < 2:
+        return xr.Dataset()
+    scored = observations(fit, unit or "judge")
+    shape = (*fit.parameters.shape[:2], len(scored.index))
+    _refuse_too_large("log_likelihood", len(fit.points), shape[2])
+    values = _Deferred(lambda: scored.table(fit.points).reshape(shape), shape)
+    array = indexing.LazilyIndexedArray(values) if deferred else values.compute()
+    dim = str(scored.index.name)
+    group = _draws({"answer": ((*_SAMPLE, dim), array)}, {dim: scored.index.to_numpy()})
+    return group.assign_attrs({"deferred": 1} if deferred else {})
+
+
+class _Deferred(BackendArray):
+    """An array that is computed once, when xarray first reads it."""
+
+    def __init__(self, compute: Callable[[], np.ndarray], shape: tuple[int, ...]) -> None:
+        self.compute, self.shape, self.dtype = cache(compute), shape, np.dtype(float)
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.BASIC, self.compute().__getitem__
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return indexing.NumpyIndexingAdapter, (self.compute(),)
+
+    def __deepcopy__(self, memo: object) -> "_Deferred":
+        return self

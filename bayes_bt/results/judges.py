@@ -1,0 +1,43 @@
+"""Each judge's own worths."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from bayes_bt.data import columns
+from bayes_bt.design.effects import one_hot
+from bayes_bt.errors import DataError, SpecError, listing
+from bayes_bt.results.posterior import Posterior, summarise_draws
+from bayes_bt.results.quantities import chunks, object_values
+
+
+def judge_worths(fit: Posterior, judges: list[object] | None) -> pd.DataFrame:
+    """Worths by judge and object, for the objects that each judge saw."""
+    design, data, points = fit.model.design, fit.model.data, fit.points
+    if "taste" not in design.effects:
+        raise SpecError("The judges have no worths of their own; fit with judges=JudgeEffects().")
+    chosen = np.arange(len(data.judges))
+    if judges is not None:
+        chosen = data.judges.get_indexer(pd.unique(pd.Series(map(columns.text, judges))))
+        if (chosen < 0).any():
+            raise DataError(f"judges={judges!r} names no judge; use {listing(data.judges)}.")
+    terms, slots = design.effects["worth"].terms, design.effects["taste"].levels
+    assert terms is not None and isinstance(slots, pd.MultiIndex)
+    weight = data.count / np.bincount(data.judge, data.count)[data.judge]
+    rows = (
+        one_hot(data.judge, len(data.judges), weight).T @ one_hot(terms.index, len(terms.matrix))
+    ) @ terms.matrix
+    coefficients, taste = design.values(points, "worth")[:, 0], points[:, design.slices["taste"]]
+
+    tables = []
+    for group in chunks(chosen, len(points) * len(data.objects)):
+        place = pd.Index(group).get_indexer(slots.codes[0])
+        own = np.flatnonzero(place >= 0)
+        own = own[np.lexsort([slots.codes[1][own], place[own]])]
+        seen = (slice(None), place[own], slots.codes[1][own])
+        log_worth = object_values(design, rows[group].astype(points.dtype) @ coefficients, points)
+        log_worth[seen] += taste[:, own]
+        log_worth -= log_worth.mean(-1, keepdims=True)
+        worth = summarise_draws(softmax(log_worth, -1)[seen], slots[own]).drop(columns="sd")
+        tables.append(worth.assign(log_worth=log_worth[seen].mean(0)))
+    return pd.concat(tables).rename(columns={"estimate": "worth"})

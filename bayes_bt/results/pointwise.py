@@ -1,0 +1,127 @@
+"""Log-likelihoods of single observations, which are comparisons or judges."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from bayes_bt.errors import SpecError, require_choice
+from bayes_bt.model.specification import Specification
+from bayes_bt.results.judge_integral import JudgeProposal
+from bayes_bt.results.posterior import Posterior
+from bayes_bt.results.quantities import chunked
+
+_BLOCK = 8_000_000
+
+
+class Observations(ABC):
+    """The observations of one fit. Those of one *kind* have equal log-likelihoods.
+
+    Attributes
+    ----------
+    index
+        A label for each observation.
+    kind
+        The kind of each observation, numbered from zero.
+    """
+
+    index: pd.Index
+    kind: np.ndarray
+
+    @abstractmethod
+    def scores(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
+        """Blocks (points, some kinds) of log-likelihoods, for these kinds in order."""
+
+    @abstractmethod
+    def held_out(self, points: np.ndarray, kinds: np.ndarray, seed: int) -> np.ndarray:
+        """(points, kinds): log-likelihoods under draws that were fitted without these kinds."""
+
+    @abstractmethod
+    def count_without(self, kinds: np.ndarray) -> np.ndarray:
+        """Each row's count once one observation of each of these kinds is left out."""
+
+    def table(self, points: np.ndarray) -> np.ndarray:
+        """(points, observations)."""
+        kinds = np.arange(self.kind.max() + 1)
+        return np.hstack(list(self.scores(points, kinds)))[:, self.kind]
+
+
+def observations(fit: Posterior, unit: str) -> Observations:
+    """The fit's comparisons or judges."""
+    require_choice("unit", unit, ("comparison", "judge"))
+    return _Judges(fit) if unit == "judge" else _Comparisons(fit.model)
+
+
+def default_unit(model: Specification) -> str:
+    """Comparisons, except in prefmod's form, where one cannot be taken out of its pattern."""
+    return "judge" if model.skipping is not None and model.skipping.joint else "comparison"
+
+
+class _Comparisons(Observations):
+    """Each is scored given its judge's other answers, or its judge's effects."""
+
+    def __init__(self, model: Specification) -> None:
+        if default_unit(model) == "judge":
+            raise SpecError("MNAR(form='prefmod') scores whole patterns only; use unit='judge'.")
+        self._model, data = model, model.data
+        self._rows = rows = np.flatnonzero(model.scored)
+        of_row = np.arange(len(rows))
+        if model.likelihood.separable:
+            of_row, self._rows = model.design.cells(model.design.channels, rows, data.share[rows])
+        single = np.flatnonzero(model.scored[data.source_rows])
+        self.index = pd.Index(single, name="comparison")
+        self.kind = of_row[np.searchsorted(rows, data.source_rows[single])]
+
+    def scores(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
+        model, data = self._model, self._model.data
+        for block in np.array_split(kinds, min(1 + len(kinds) * len(points) // _BLOCK, len(kinds))):
+            rows = self._rows[block]
+            needed = np.isin(np.arange(len(data)), rows)
+            if not model.likelihood.separable:
+                needed = np.isin(data.judge, data.judge[rows])
+            likelihood = model.counting(data.count * needed).likelihood
+            at = np.searchsorted(np.flatnonzero(needed), rows)
+            by_row = chunked(likelihood.by_row, likelihood.row_width)
+            yield by_row(points[:, : model.design.size])[:, at]
+
+    def held_out(self, points: np.ndarray, kinds: np.ndarray, seed: int) -> np.ndarray:
+        return np.hstack(list(self.scores(points, kinds)))
+
+    def count_without(self, kinds: np.ndarray) -> np.ndarray:
+        data = self._model.data
+        return data.count - np.bincount(self._rows[kinds], minlength=len(data))
+
+
+class _Judges(Observations):
+    """Each is scored as a stranger: a judge's own effects are integrated out."""
+
+    def __init__(self, fit: Posterior) -> None:
+        self._model = model = fit.model
+        if len(model.data.judges) < 2:
+            raise SpecError("unit='judge' needs several judges; use unit='comparison'.")
+        self._judges = np.unique(model.data.judge[model.scored])
+        self.index, self.kind = model.data.judges[self._judges], np.arange(len(self._judges))
+        self._proposal = JudgeProposal(fit) if model.judges else None
+
+    def scores(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
+        for block in np.array_split(kinds, min(1 + len(kinds) * len(points) // _BLOCK, len(kinds))):
+            judges = self._judges[block]
+            given = self._given_effects(points, judges)
+            yield given + self._proposal.log_ratios(points, judges) if self._proposal else given
+
+    def held_out(self, points: np.ndarray, kinds: np.ndarray, seed: int) -> np.ndarray:
+        judges, ratios = self._judges[kinds], np.zeros(1)
+        if self._proposal:
+            points, ratios = self._proposal.redraw(points, judges, np.random.default_rng(seed))
+        return self._given_effects(points, judges) + ratios
+
+    def count_without(self, kinds: np.ndarray) -> np.ndarray:
+        data = self._model.data
+        return data.count * ~np.isin(data.judge, self._judges[kinds])
+
+    def _given_effects(self, points: np.ndarray, judges: np.ndarray) -> np.ndarray:
+        model = self._model
+        likelihood = model.counting(model.data.count * np.isin(model.data.judge, judges)).likelihood
+        by_judge = chunked(lambda theta: likelihood.by_judge(theta)[:, judges], likelihood.width)
+        return by_judge(points[:, : model.design.size])

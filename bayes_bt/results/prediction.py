@@ -1,0 +1,160 @@
+"""Predictions for any comparisons, and draws of replicated and latent answers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayes_bt.data import columns
+from bayes_bt.data.assembly import covariate_table, pick
+from bayes_bt.data.files import Source, read_table
+from bayes_bt.data.records import Records
+from bayes_bt.data.scales import Metric
+from bayes_bt.design.layout import Design
+from bayes_bt.errors import DataError
+from bayes_bt.model.answers import Answers
+from bayes_bt.model.likelihood import Likelihood
+from bayes_bt.model.specification import Specification
+from bayes_bt.results.posterior import Posterior, summarise_draws
+from bayes_bt.results.quantities import chunked, chunks
+
+_DRAWS = 1000
+
+
+def predict(fit: Posterior, new: Source | Records | None, seed: int | None) -> pd.DataFrame:
+    """The chances of first, tie and second, and the expected answer, for each comparison."""
+    model, points, rng = fit.model, fit.thinned(_DRAWS), fit.generator(seed, "predict")
+    rows, known = _rows(model.data, model.data if new is None else new)
+    weights = None
+    if model.design.n_classes > 1:
+        weights = chunked(
+            lambda p: model.likelihood.membership(p[:, : model.design.size], given_answers=True),
+            model.likelihood.width,
+        )(points)
+    # A judge's rows stay together, since they share the judge's effects and pattern.
+    order = np.argsort(rows.judge, kind="stable")
+    batch = np.searchsorted(rows.judge[order], rows.judge[order]) // 2000
+    tables = [
+        _predict_batch(model, points, rows.take(part), known, weights, rng).set_axis(part)
+        for part in np.split(order, np.flatnonzero(np.diff(batch)) + 1)
+    ]
+    labels = rows.labels()
+    if not rows.roles:
+        labels = labels.drop(columns="judge")
+    elif len(model.data.judges):
+        labels["known_judge"] = known[rows.judge] >= 0
+    return labels.join(pd.concat(tables)).set_axis(rows.covariates.index)
+
+
+def replicate(model: Specification, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(points, comparisons): new shares from the same judges, NaN where skipped."""
+    return _drawn(model, points, lambda answers, theta: answers.replicate(theta, rng))
+
+
+def impute(model: Specification, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(points, skipped comparisons): the latent shares."""
+    return _drawn(model, points, lambda answers, theta: answers.impute(theta, rng))
+
+
+def _drawn(
+    model: Specification, points: np.ndarray, draw: Callable[[Answers, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    likelihood, single = model.likelihood, model.data.singly()
+    if single is not model.data:
+        likelihood = Likelihood(model.design_for(single), model.density, model.skipping)
+    answers = Answers(likelihood)
+    return chunked(lambda p: draw(answers, p[:, : model.design.size]), answers.width)(points)
+
+
+def _rows(data: Records, new: Source | Records) -> tuple[Records, np.ndarray]:
+    """The comparisons to predict, and the fitted data's number for each of their judges, or -1."""
+    if isinstance(new, Records):
+        picked, covariates = dict(new.labels().items()), new.covariates
+    else:
+        frame = read_table(new)
+        written = {columns.text(name).casefold() for name in frame.columns}
+        names = {
+            role: role
+            if data.roles.get(role, role).casefold() not in written
+            else data.roles.get(role, role)
+            for role in ("first", "second", "judge")
+        }
+        if names["judge"].casefold() not in written:
+            del names["judge"]
+        picked, others = pick(frame, **names)
+        covariates = covariate_table(others)
+    first, second = (data.locate(picked[side].tolist(), side) for side in ("first", "second"))
+    if (same := first == second).any():
+        raise DataError(
+            f"An object is compared with itself in {columns.places(covariates, same)}; remove it."
+        )
+    judge, judges, known = np.arange(len(first)), pd.RangeIndex(len(first)), np.full(len(first), -1)
+    if "judge" in picked:
+        (judge,), judges = columns.names(picked["judge"], case_sensitive=True)
+        known = data.judges.get_indexer(judges)
+    rows = replace(
+        data,
+        first=first,
+        second=second,
+        judge=judge,
+        judges=judges,
+        share=np.full(len(first), np.nan),
+        count=np.ones(len(first)),
+        covariates=covariates,
+        roles={"judge": "judge"} if "judge" in picked else {},
+    )
+    return rows, known
+
+
+def _predict_batch(
+    model: Specification,
+    points: np.ndarray,
+    rows: Records,
+    known: np.ndarray,
+    weights: np.ndarray | None,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    present, judge = np.unique(rows.judge, return_inverse=True)
+    rows, known = replace(rows, judge=judge, judges=rows.judges[present]), known[present]
+    design, theta = _with_judges(model, points, rows, known, rng)
+    likelihood = Likelihood(design, model.density, model.skipping)
+    answers = Answers(likelihood)
+    membership = likelihood.membership(theta, given_answers=False)
+    if weights is not None:
+        membership[..., known >= 0] = weights[..., known[known >= 0]]
+    parts = [
+        answers.outcomes(theta[at], membership[at])
+        for at in chunks(np.arange(len(theta)), answers.width)
+    ]
+    first, tie, share = (np.vstack([p[name] for p in parts]) for name in ("first", "tie", "share"))
+    table = summarise_draws(first, pd.RangeIndex(len(rows))).drop(columns="sd")
+    table = table.rename(columns={"estimate": "p_first"}).assign(p_tie=tie.mean(0))
+    table["p_second"] = (1 - table["p_first"] - table["p_tie"]).clip(lower=0)
+    if isinstance(rows.scale, Metric):
+        table["expected"] = rows.scale.answers(share.mean(0))
+    return table
+
+
+def _with_judges(
+    model: Specification,
+    points: np.ndarray,
+    rows: Records,
+    known: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[Design, np.ndarray]:
+    """The design for these rows and its theta: fitted judge effects if any, else fresh ones."""
+    fitted = model.design
+    shared = [effect for effect in fitted.effects.values() if effect.owners is None]
+    own = model.judges.effects(rows, model.density, centred=False) if model.judges else []
+    theta = [points[:, : sum(effect.size for effect in shared)]]
+    for effect in own:
+        old = fitted.effects[effect.name]
+        assert effect.levels is not None and old.levels is not None
+        source = np.where(known[effect.owners] < 0, -1, old.levels.get_indexer(effect.levels))
+        scale = points[:, model.priors.scales[f"{effect.name}_scale"].positions]
+        values = scale * rng.standard_normal((len(points), effect.size))
+        draws = fitted.values(points, effect.name)
+        values[:, source >= 0] = old.centre(draws)[:, 0, 0, source[source >= 0]]
+        theta.append(values)
+    return Design(shared + own, rows), np.hstack(theta)

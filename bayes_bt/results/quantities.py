@@ -1,0 +1,135 @@
+"""What users ask about, as functions of parameter vectors shaped (points, size)."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from bayes_bt.data import columns
+from bayes_bt.design.layout import Design
+from bayes_bt.design.terms import combine
+from bayes_bt.errors import SpecError, listing, require_choice
+from bayes_bt.model.answers import Answers
+from bayes_bt.model.likelihood import Likelihood
+from bayes_bt.model.specification import Specification
+
+type Quantity = Callable[[np.ndarray], np.ndarray]
+type At = Mapping[str, object] | None
+
+# Numbers in flight at once: small enough to stay near the processor's cache.
+_CHUNK = 2_000_000
+MAX_PAIRWISE_OBJECTS = 200
+
+
+def chunks(points: np.ndarray, width: int) -> Iterator[np.ndarray]:
+    """The points, a few at a time, where one point needs `width` numbers of working space."""
+    step = max(_CHUNK // max(width, 1), 1)
+    return (points[start : start + step] for start in range(0, len(points), step))
+
+
+def chunked(quantity: Quantity, width: int) -> Quantity:
+    """The same function, in bounded working memory."""
+    return lambda points: np.concatenate([quantity(chunk) for chunk in chunks(points, width)])
+
+
+def covariate_values(model: Specification, at: At) -> dict[str, object]:
+    """`at` under the data's own column names. A name that the model does not use is refused."""
+    if at is not None and not isinstance(at, Mapping):
+        raise SpecError(f"at={at!r} is not valid; give covariate values, as in {{'age': 30}}.")
+    effects = model.design.effects.values()
+    used = {str(name) for e in effects if e.terms for name in e.terms.columns.values()}
+    known = {name.casefold(): name for name in used} | {name: name for name in used}
+    values = {}
+    for name, value in (at or {}).items():
+        found = known.get(name) or known.get(columns.text(name).casefold())
+        if found is None or np.ndim(value):
+            raise SpecError(
+                f"at={{{name!r}: {value!r}}} is not valid; give one value for a covariate of the "
+                f"model, which has {listing(sorted(used), 12) or 'none'}."
+            )
+        values[found] = value
+    return values
+
+
+def object_values(design: Design, coefficients: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Centred log-worths (points, ..., objects) from the worth effect's levels, last axis."""
+    if (traits := design.effects["worth"].level_terms) is not None:
+        coefficients = coefficients @ traits.matrix[traits.index].T.astype(points.dtype)
+    if "residual" in design.effects:
+        residual = points[:, design.slices["residual"]]
+        coefficients = coefficients + np.expand_dims(residual, [*range(1, coefficients.ndim - 1)])
+    return coefficients - coefficients.mean(-1, keepdims=True)
+
+
+def log_worths(model: Specification, at: At = None, latent_class: int | None = None) -> Quantity:
+    """The typical judge's log-worths, averaged over the judges for whatever is not given."""
+    design, at = model.design, covariate_values(model, at)
+    terms = design.effects["worth"].terms
+    assert terms is not None
+    if latent_class is not None:
+        require_choice("latent_class", latent_class, range(1, design.n_classes + 1))
+    if latent_class or design.n_classes == 1:
+        row, chosen = terms.average(at), (latent_class or 1) - 1
+        return lambda points: object_values(
+            design, row.astype(points.dtype) @ design.values(points, "worth")[:, chosen], points
+        )
+
+    membership = design.effects["membership"].terms
+    assert membership is not None
+    kind, examples = combine([terms.index, membership.index], len(model.data))
+    judges = model.data.covariates.iloc[examples].assign(**at)
+    rows, memberships = (np.take(*each.encode(judges), axis=0) for each in (terms, membership))
+    rows *= np.bincount(kind, model.data.judge_weight)[:, None]
+
+    def averaged(points: np.ndarray) -> np.ndarray:
+        chances = softmax(design.values(points, "membership")[..., 0] @ memberships.T, axis=1)
+        mixed = np.einsum("pct,pctl->pl", chances @ rows, design.values(points, "worth"))
+        return object_values(design, mixed, points)
+
+    return chunked(averaged, len(rows) * design.n_classes)
+
+
+def ranks_of(log_worth: np.ndarray) -> np.ndarray:
+    """The rank of each object at each point, with 1 for the best."""
+    ranks = np.empty(log_worth.shape, dtype=np.int32)
+    np.put_along_axis(ranks, np.argsort(-log_worth), np.arange(1, log_worth.shape[1] + 1), axis=1)
+    return ranks
+
+
+def chosen_pairs(model: Specification, objects: list[object] | None) -> np.ndarray:
+    """(2, pairs): each two of these objects, or of all."""
+    data = model.data
+    chosen = np.arange(len(data.objects)) if objects is None else data.locate(objects, "objects")
+    if not 2 <= len(set(chosen)) == len(chosen) <= MAX_PAIRWISE_OBJECTS:
+        raise SpecError(
+            f"A table of pairs takes 2 to {MAX_PAIRWISE_OBJECTS} distinct objects, not "
+            f"{len(chosen):,}. Choose them with objects=[...]."
+        )
+    return chosen[np.array(np.triu_indices(len(chosen), 1))]
+
+
+def pair_outcomes(model: Specification, pairs: np.ndarray, at: At) -> Quantity:
+    """(points, 3 * pairs): a typical judge's chances of first, tie and second, on neutral ground."""
+    zeros = np.zeros(pairs.shape[1], dtype=int)
+    rows = replace(
+        model.data.take(zeros, np.ones(len(zeros))),
+        first=pairs[0],
+        second=pairs[1],
+        judge=zeros,
+        judges=pd.RangeIndex(1),
+        share=np.full(len(zeros), np.nan),
+    )
+    shared = [effect for effect in model.design.effects.values() if effect.owners is None]
+    design = Design(shared, rows, {"position": zeros == 0}, covariate_values(model, at))
+    likelihood = Likelihood(design, model.density, model.skipping)
+    answers = Answers(likelihood)
+
+    def chances(points: np.ndarray) -> np.ndarray:
+        theta = points[:, : design.size]
+        outcomes = answers.outcomes(theta, likelihood.membership(theta, given_answers=False))
+        first, tie = outcomes["first"], outcomes["tie"]
+        return np.hstack([first, tie, np.maximum(1 - first - tie, 0)])
+
+    return chunked(chances, answers.width)

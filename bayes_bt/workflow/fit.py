@@ -1,0 +1,192 @@
+"""`Fit`: a posterior, and all that can be done with it."""
+
+import os
+from concurrent.futures import Executor
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_bt.data.files import Source
+from bayes_bt.data.records import Records
+from bayes_bt.data.scales import Categories
+from bayes_bt.errors import SpecError
+from bayes_bt.results import checks, prediction
+from bayes_bt.results.coefficients import coefficient_table
+from bayes_bt.results.judges import judge_worths
+from bayes_bt.results.posterior import Posterior
+from bayes_bt.workflow.convergence import Convergence
+from bayes_bt.workflow.diagnosis import Diagnosis, diagnose
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from arviz_stats.utils import ELPDData
+
+
+class Fit(Posterior):
+    """The result of `model.fit()`. Methods that draw random numbers follow the fit's own seed."""
+
+    @cached_property
+    def added(self) -> dict[str, "xr.Dataset"]:
+        """Groups that a loaded or unpickled fit brings to `idata`."""
+        return {}
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """The draws as an ArviZ DataTree. `extend` adds the costlier groups."""
+        import xarray as xr
+
+        from bayes_bt.results.groups import standard_groups
+
+        return xr.DataTree.from_dict(standard_groups(self) | self.added)
+
+    @property
+    def convergence(self) -> Convergence:
+        """R-hat, effective sample sizes and divergences."""
+        return Convergence(**self.settings["convergence"])
+
+    def extend(
+        self, *groups: str, unit: str | None = None, seed: int | None = None
+    ) -> "xr.DataTree":
+        """Add groups to `idata`, and return it.
+
+        They are "prior", "prior_predictive", "posterior_predictive", "judge_effects", "imputed"
+        and "log_likelihood", which is by "comparison" or by "judge" as `unit` says.
+        """
+        from bayes_bt.results.groups import requested_group
+
+        for name in groups:
+            self.idata[name] = requested_group(self, name, unit, seed)
+        return self.idata
+
+    def summary(self) -> pd.DataFrame:
+        """`coefficients()`, with each one's bulk and tail effective sample size and R-hat."""
+        from arviz_stats.base import array_stats
+
+        values = coefficient_table(self.model, self.scales)[1](self.points)
+        series = np.array(values.T, dtype=float, order="C").reshape(-1, *self.parameters.shape[:2])
+        return self.coefficients().assign(
+            ess_bulk=array_stats.ess(series),
+            ess_tail=array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
+            r_hat=array_stats.rhat(series),
+        )
+
+    def diagnose(self) -> Diagnosis:
+        """Check convergence, influence, the priors and the fit, and say what to do about each."""
+        return diagnose(self)
+
+    def predict(
+        self, new: Source | Records | None = None, *, seed: int | None = None
+    ) -> pd.DataFrame:
+        """The chances that an answer favours the first object, is a tie or favours the second.
+
+        `new` has the object columns (`first` and `second`, or as in the fitted data) and the model's
+        covariates; by default it is the fitted data. A known judge gets that judge's effects.
+        Any other row is for a new judge, so its interval includes the spread between judges.
+        """
+        return prediction.predict(self, new, seed)
+
+    def impute(self, *, seed: int | None = None) -> pd.DataFrame:
+        """Draws of the answers that were skipped, in the user's coding.
+
+        There is a row for each draw and a column for each skip, labelled by judge and pair. They
+        are also kept in `idata["imputed"]`.
+        """
+        answers = self.extend("imputed", seed=seed)["imputed"]["answer"]
+        values, scale = answers.values.reshape(len(self.points), -1), self.model.data.scale
+        if isinstance(scale, Categories):
+            values = scale.answers(scale.shares)[values]
+        labels = {n: answers[n].values for n in ("judge", "first", "second") if n in answers.coords}
+        columns = pd.MultiIndex.from_frame(pd.DataFrame(labels))
+        return pd.DataFrame(values, columns=columns, dtype=values.dtype).rename_axis("draw")
+
+    def predictive_check(self, by: str | None = None, *, seed: int | None = None) -> pd.DataFrame:
+        """The share of each kind of answer, observed and replicated; overall, or by "judge"."""
+        return checks.answer_shares(self, checks.replications(self, seed), by)
+
+    def prior_shares(self) -> pd.DataFrame:
+        """How much of each coefficient's posterior is still prior: the ratio of their variances."""
+        return checks.prior_shares(self)
+
+    def judge_worths(self, judges: list[object] | None = None) -> pd.DataFrame:
+        """Each judge's own worths, for the objects that the judge saw."""
+        return judge_worths(self, judges)
+
+    def judge_spread(self) -> pd.DataFrame:
+        """The standard deviation between judges of each of their effects."""
+        own = [n for n, effect in self.model.design.effects.items() if effect.owners is not None]
+        if not own:
+            raise SpecError("The model has no judge effects; fit with judges=JudgeEffects().")
+        positions = [self.model.priors.scales[f"{name}_scale"].positions[0] for name in own]
+        return self.summarise(lambda points: points[:, positions], pd.Index(own, name="effect"))
+
+    def loo(
+        self, unit: str | None = None, *, refit: bool = True, executor: Executor | None = None
+    ) -> "ELPDData":
+        """Leave-one-out cross-validation by Pareto-smoothed importance sampling.
+
+        Parameters
+        ----------
+        unit
+            "comparison" (the default) predicts another answer from the same judge. "judge"
+            predicts all the answers of a new one, whose effects are integrated out.
+        refit
+            Whether observations with a bad Pareto k are scored by refits: one each, or in ten
+            folds if there are more. Their k then reads 0.
+        executor
+            Where to run the refits.
+        """
+        from bayes_bt.workflow.validation import loo
+
+        return loo(self, unit, refit, executor)
+
+    def kfold(
+        self, folds: int = 10, unit: str | None = None, *, executor: Executor | None = None
+    ) -> "ELPDData":
+        """Cross-validation by refits alone. With unit="judge" a judge's answers stay together."""
+        from bayes_bt.workflow.validation import kfold
+
+        return kfold(self, folds, unit, executor)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the data, the model and `idata` to one netCDF file, whole or not at all."""
+        from bayes_bt.results import storage
+
+        storage.write(path, self, self._stored_groups())
+
+    def describe(self) -> list[str]:
+        """The model and the sampling in words."""
+        lines = [*self.model.describe(), str(self.convergence), *self.convergence.problems]
+        slope = self.model.design.effects.get("slope")
+        if slope is not None and slope.fixed is None:
+            shares = self.prior_shares()["prior_share"].filter(regex=r"^slope\[")
+            named = [f"{name} {share:.0%}" for name, share in shares.iloc[:12].items()]
+            lines.append(f"Share of the posterior that is still prior: {', '.join(named)}.")
+        return lines
+
+    def headline(self) -> pd.DataFrame:
+        """The main columns of `worth()`, best first."""
+        columns = ["worth", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best"]
+        return self.worth().sort_values("rank")[columns]
+
+    def __repr__(self) -> str:
+        table = self.headline().to_string(max_rows=20, float_format="{:.3g}".format)
+        return "\n".join([*self.describe(), table])
+
+    def _repr_html_(self) -> str:
+        table = self.headline().to_html(max_rows=20, float_format="{:.3g}".format)
+        return f"<p>{'<br>'.join(map(escape, self.describe()))}</p>{table}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self).copy()
+        return state | {"added": self._stored_groups()} if state.pop("idata", None) else state
+
+    def _stored_groups(self) -> dict[str, "xr.Dataset"]:
+        """The groups of `idata`, less those that are only another view of the data."""
+        return {
+            name.strip("/"): group
+            for name, group in self.idata.to_dict().items()
+            if name not in ("/", "/constant_data") and "deferred" not in group.attrs
+        }

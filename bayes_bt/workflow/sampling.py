@@ -1,0 +1,134 @@
+"""From a model to checked draws."""
+
+import os
+import secrets
+import sys
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import ThreadpoolController
+
+from bayes_bt.errors import SpecError, require_whole
+from bayes_bt.model.specification import Specification
+from bayes_bt.results.posterior import Posterior
+from bayes_bt.workflow import classes
+from bayes_bt.workflow.convergence import MIN_ESS, Convergence, assess
+
+if TYPE_CHECKING:
+    from bayes_bt.inference.target import Target
+
+MAX_STORED = 500_000_000
+MAX_SAMPLED_PATTERNS = 250_000
+
+
+def target_of(model: Specification) -> "Target":
+    """The compiled posterior. PyMC is first imported here."""
+    from bayes_bt.inference.target import Target
+    from bayes_bt.model.graph import sampling_graph
+
+    return Target(sampling_graph(model), model.starts)
+
+
+def choose_seed(seed: int | None) -> int:
+    """The user's seed, or a fresh one that can be recorded."""
+    if seed is None:
+        return secrets.randbelow(2**31)
+    require_whole("seed", seed, 0)
+    return int(seed) % 2**63
+
+
+def sample(
+    model: Specification,
+    *,
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+    tune: int | None = None,
+    target_accept: float | None = None,
+    cores: int | None = None,
+    progress: bool | None = None,
+) -> Posterior:
+    """Sample, and sample again with more care if the draws fail their checks."""
+    _refuse(model, draws, chains, tune, target_accept, cores)
+    simple = not model.priors.scales and len(model.starts) == 1
+    settings: dict[str, Any] = {
+        "draws": int(draws),
+        "chains": int(chains),
+        "seed": choose_seed(seed),
+        "tune": int(tune or (150 if simple else 300)),
+        "target_accept": float(target_accept or 0.8),
+        "thin": 1,
+    }
+    if progress is None:
+        progress = sys.stderr.isatty() or "ipykernel" in sys.modules
+    target = target_of(model)
+    while True:
+        # The chains already fill the cores, and BLAS threads would fight them.
+        with _thread_pools().limit(limits=1):
+            run = target.sample(**settings, cores=cores or _usable_cores(), progress_bar=progress)
+        if model.design.n_classes > 1:
+            classes.align(model, run.draws)
+        checks = assess(model, run.draws, run.statistics)
+        more = _more_care(settings, Convergence(**checks), run.draws.size)  # type: ignore[arg-type]
+        if not more or target_accept or tune:
+            record = settings | {"convergence": checks, "versions": _versions()}
+            return Posterior(model, run.draws, run.statistics, record)
+        settings |= more
+        del run
+
+
+def _more_care(settings: dict[str, Any], found: Convergence, stored: int) -> dict[str, Any]:
+    """The settings to change for another attempt; none if it is not needed or would not help."""
+    changes: dict[str, Any] = {}
+    if found.divergences and settings["target_accept"] < 0.99:
+        changes["target_accept"] = 0.95 if settings["target_accept"] < 0.95 else 0.99
+    long_enough = found.draws >= 5 * MIN_ESS
+    if not found.mixed and long_enough and settings["thin"] == 1 and 4 * stored < MAX_STORED / 2:
+        changes["thin"] = 4
+    return changes and changes | {"tune": 600}
+
+
+def _refuse(
+    model: Specification,
+    draws: int,
+    chains: int,
+    tune: int | None,
+    target_accept: float | None,
+    cores: int | None,
+) -> None:
+    for name, value, least in (
+        ("draws", draws, 10),
+        ("chains", chains, 1),
+        ("tune", 20 if tune is None else tune, 20),
+        ("cores", 1 if cores is None else cores, 1),
+    ):
+        require_whole(name, value, least)
+    if target_accept is not None and not 0 < target_accept < 1:
+        raise SpecError(f"target_accept={target_accept!r} is not valid; use a number in (0, 1).")
+    if (stored := chains * (draws + (tune or 300)) * model.priors.size) > MAX_STORED:
+        raise SpecError(
+            f"{model.priors.size:,} parameters make {stored:,} numbers to store, and the limit is "
+            f"{MAX_STORED:,}. Use fewer draws or chains, or judges=None."
+        )
+    patterns = model.likelihood.patterns
+    if patterns and patterns.n_patterns > MAX_SAMPLED_PATTERNS:
+        raise SpecError(
+            f"Sampling takes at most {MAX_SAMPLED_PATTERNS:,} patterns, and this model has "
+            f"{patterns.n_patterns:,}. Use model.mode(), or judges=JudgeEffects() in its place."
+        )
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    names = ("bayes-bt", "pymc", "pytensor", "nutpie", "arviz", "numpy")
+    return {name: version(name) for name in names}

@@ -1,0 +1,205 @@
+"""Cross-validation: PSIS-LOO, refits where it fails, K-fold, and the comparison of fits."""
+
+import warnings
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats import compare as arviz_compare
+from arviz_stats.base import array_stats
+from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold, ELPDDataLOOSubsample
+from scipy.special import logsumexp
+
+from bayes_bt.errors import ConvergenceWarning, SpecError, require_whole
+from bayes_bt.results.pointwise import Observations, default_unit, observations
+from bayes_bt.results.posterior import Posterior
+from bayes_bt.workflow.comparable import refuse_incomparable, scoring
+from bayes_bt.workflow.jobs import run_jobs, seeds
+from bayes_bt.workflow.sampling import sample
+
+MAX_REFITS = 10
+# Past this many distinct comparisons, PSIS runs on a sample, and corrects a cheap approximation.
+_MAX_EXACT = 5000
+_SUBSAMPLE = 1000
+_APPROXIMATION_DRAWS = 200
+
+
+def loo(fit: Posterior, unit: str | None, refit: bool, executor: Executor | None) -> ELPDData:
+    """PSIS-LOO. `Fit.loo` documents it."""
+    unit = unit or default_unit(fit.model)
+    scored = observations(fit, unit)
+    n_kinds, good_k = scored.kind.max() + 1, min(1 - 1 / np.log10(len(fit.points)), 0.7)
+    subsampled = unit == "comparison" and n_kinds > _MAX_EXACT
+    chosen = np.arange(len(scored.kind))
+    if subsampled:
+        # A fixed seed, so that fits of the same data are scored on the same sample.
+        chosen = np.sort(np.random.default_rng(0).choice(chosen, _SUBSAMPLE, replace=False))
+    kinds, at = np.unique(scored.kind[chosen], return_inverse=True)
+    elpd, pareto_k, lpd = np.hstack([_psis(block) for block in scored.scores(fit.points, kinds)])
+    if refit and len(bad := np.flatnonzero(~(pareto_k <= good_k))):
+        exact = _refitted(fit, unit, kinds[bad], MAX_REFITS, executor)
+        done = bad[np.isfinite(exact)]
+        elpd[done], pareto_k[done] = exact[np.isfinite(exact)], 0
+
+    def spread_out(values: np.ndarray) -> xr.DataArray:
+        every = np.full(len(scored.kind), np.nan)
+        every[chosen] = values[at]
+        return _labelled(every, scored)
+
+    shared = {
+        "warning": bool((pareto_k > good_k).any()),
+        "good_k": good_k,
+        "pareto_k": spread_out(pareto_k),
+    }
+    if not subsampled:
+        return _result(ELPDDataLOO, fit, spread_out(elpd), (lpd - elpd)[at].sum(), **shared)
+    rough, rough_p = _approximate(fit, scored)
+    errors = elpd[at] - rough[chosen]
+    pointwise = rough + errors.mean()
+    pointwise[chosen] = elpd[at]
+    return _result(
+        ELPDDataLOOSubsample,
+        fit,
+        _labelled(pointwise, scored),
+        rough_p.sum() + len(rough) * ((lpd - elpd)[at] - rough_p[chosen]).mean(),
+        subsample_size=_SUBSAMPLE,
+        subsampling_se=errors.std() * np.sqrt(len(rough) * (len(rough) / _SUBSAMPLE - 1)),
+        loo_subsample_observations=chosen,
+        elpd_loo_approx=_labelled(rough, scored),
+        **shared,
+    )
+
+
+def kfold(fit: Posterior, folds: int, unit: str | None, executor: Executor | None) -> ELPDData:
+    """K-fold cross-validation. `Fit.kfold` documents it."""
+    require_whole("folds", folds, 2)
+    unit = unit or default_unit(fit.model)
+    scored = observations(fit, unit)
+    kinds = np.arange(scored.kind.max() + 1)
+    elpd = _refitted(fit, unit, kinds, folds, executor)[scored.kind]
+    lpd = np.hstack([_log_mean(block) for block in scored.scores(fit.points, kinds)])[scored.kind]
+    failed = bool(np.isnan(elpd).any())
+    options = {"n_folds": min(folds, len(kinds)), "warning": failed, "good_k": None}
+    return _result(ELPDDataLOOKFold, fit, _labelled(elpd, scored), (lpd - elpd).sum(), **options)
+
+
+def compare(
+    fits: Mapping[str, Posterior | ELPDData],
+    *,
+    unit: str | None = None,
+    refit: bool = True,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """Rank fits by how well they predict what was left out. Returns ArviZ's table, best first.
+
+    Parameters
+    ----------
+    fits
+        By name: fits, or results of `fit.loo` or `fit.kfold`.
+    unit, refit, executor
+        As in `Fit.loo`.
+    """
+    if not isinstance(fits, Mapping) or len(fits) < 2:
+        raise SpecError("compare needs two or more fits by name, as in {'null': a, 'full': b}.")
+    models = [fit.model for fit in fits.values() if isinstance(fit, Posterior)]
+    given = [fit.scoring["unit"] for fit in fits.values() if hasattr(fit, "scoring")]
+    if len(models) + len(given) < len(fits):
+        raise SpecError("compare takes results of model.fit(), fit.loo() or fit.kfold().")
+    unit = unit or max([*given[:1], *map(default_unit, models)])
+    refuse_incomparable(
+        {
+            name: scoring(fit.model) | {"unit": unit} if isinstance(fit, Posterior) else fit.scoring
+            for name, fit in fits.items()
+        }
+    )
+    results = {
+        name: loo(fit, unit, refit, executor) if isinstance(fit, Posterior) else fit
+        for name, fit in fits.items()
+    }
+    # Stacking exponentiates, and a judge with many answers would underflow. Differences are kept.
+    best = np.max([result.elpd_i.values for result in results.values()], axis=0)
+    for name, result in results.items():
+        pointwise = [field for field in ("elpd_i", "elpd_loo_approx") if hasattr(result, field)]
+        results[name] = replace(result, **{field: result[field] - best for field in pointwise})
+    return arviz_compare(results, round_to="none")
+
+
+def _psis(block: np.ndarray) -> np.ndarray:
+    """(3, observations): the leave-out density, Pareto k, and the density within the sample."""
+    values = np.ascontiguousarray(block.T)
+    lpd = _log_mean(block)
+    elpd, pareto_k = lpd.copy(), np.zeros(len(lpd))
+    # A value that hardly varies needs no weights, and has no tail for ArviZ to fit.
+    varies = np.ptp(values, axis=1) > 1e-8
+    if varies.any():
+        weights, pareto_k[varies] = array_stats.psislw(values[varies])
+        elpd[varies] = _log_mean((weights + values[varies]).T) + np.log(len(block))
+    return np.array([elpd, pareto_k, lpd])
+
+
+def _log_mean(block: np.ndarray) -> np.ndarray:
+    top = block.max(0)
+    return top + np.log(np.exp(block - top).mean(0))
+
+
+def _approximate(fit: Posterior, scored: Observations) -> tuple[np.ndarray, np.ndarray]:
+    """Each observation's WAIC and its penalty, from a few draws."""
+    blocks = scored.scores(fit.thinned(_APPROXIMATION_DRAWS), np.arange(scored.kind.max() + 1))
+    lpd, penalty = np.hstack([[_log_mean(block), block.var(0, ddof=1)] for block in blocks])
+    return (lpd - penalty)[scored.kind], penalty[scored.kind]
+
+
+def _refitted(
+    fit: Posterior,
+    unit: str,
+    kinds: np.ndarray,
+    most: int,
+    executor: Executor | None,
+) -> np.ndarray:
+    """The density of each kind under a refit without its fold; NaN where that refit failed."""
+    order = np.random.default_rng(0).permutation(len(kinds))
+    folds = [np.sort(fold) for fold in np.array_split(order, min(most, len(kinds)))]
+    jobs = [
+        partial(_fold, fit, unit, kinds[fold], seed)
+        for fold, seed in zip(folds, seeds(fit.settings["seed"], len(folds)), strict=True)
+    ]
+    elpd = np.full(len(kinds), np.nan)
+    for fold, outcome in zip(folds, run_jobs(jobs, executor), strict=True):
+        if isinstance(outcome, Exception):
+            message = f"A refit failed, so {len(fold)} observations lack its result: {outcome}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        else:
+            elpd[fold] = outcome
+    return elpd
+
+
+def _fold(fit: Posterior, unit: str, kinds: np.ndarray, seed: int) -> np.ndarray:
+    scored = observations(fit, unit)
+    chains, draws = fit.parameters.shape[:2]
+    rest = fit.model.counting(scored.count_without(kinds))
+    refit = sample(rest, draws=draws, chains=chains, seed=seed, progress=False)
+    return logsumexp(scored.held_out(refit.points, kinds, seed), axis=0) - np.log(chains * draws)
+
+
+def _labelled(values: np.ndarray, scored: Observations) -> xr.DataArray:
+    return xr.DataArray(values, {str(scored.index.name): scored.index.to_numpy()})
+
+
+def _result(kind: type, fit: Posterior, elpd: xr.DataArray, p: float, **fields: Any) -> ELPDData:
+    result = kind(
+        elpd=float(elpd.values.sum()),
+        se=float(np.sqrt(elpd.size * elpd.values.var())),
+        p=float(p),
+        n_samples=len(fit.points),
+        n_data_points=elpd.size,
+        scale="log",
+        elpd_i=elpd,
+        **fields,
+    )
+    result.scoring = scoring(fit.model) | {"unit": str(elpd.dims[0])}
+    return result
