@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bayes_bt import examples, plots, published
     from bayes_bt.data.comparisons import Comparisons
+    from bayes_bt.data.files import read_table
     from bayes_bt.data.scales import Categories, Metric
     from bayes_bt.errors import ConvergenceWarning, DataError, NoEstimateError, SpecError
     from bayes_bt.model.distributions import Prior
@@ -52,6 +53,7 @@ __all__ = [
     "plots",
     "prior_sensitivity",
     "published",
+    "read_table",
     "slope_sensitivity",
     "sweep",
     "tipping_points",
@@ -62,6 +64,7 @@ __all__ = [
 _HOMES = {
     "": "examples plots published",
     ".data.comparisons": "Comparisons",
+    ".data.files": "read_table",
     ".data.scales": "Categories Metric",
     ".errors": "ConvergenceWarning DataError NoEstimateError SpecError",
     ".model.distributions": "Prior",

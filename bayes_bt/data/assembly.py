@@ -1,6 +1,6 @@
 """Checking a table's names and answers, and coding them as the fields of `Records`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from bayes_bt.data import columns
 from bayes_bt.data.files import Source, read_table
 from bayes_bt.data.records import plural, refuse_too_many
 from bayes_bt.data.scales import Scale
+from bayes_bt.data.sheets import ROW_NAMES
 from bayes_bt.errors import DataError, listing
 
 MAX_OBJECTS = 100_000
@@ -23,6 +24,8 @@ def read_objects(objects: Objects) -> pd.DataFrame:
         table = pd.DataFrame({"object": list(objects)})
     else:
         table = read_table(objects)  # type: ignore[arg-type]
+    if ROW_NAMES in table.columns and not table[ROW_NAMES].str.isdigit().all():
+        table = table.rename(columns={ROW_NAMES: "object"})
     if "object" in table.columns:
         names, table = table["object"], table.drop(columns="object")
     elif table.index.name == "line" or (
@@ -49,6 +52,7 @@ def assemble(
     count: np.ndarray | None = None,
     shown: np.ndarray | None = None,
     objects: Objects | None = None,
+    ordered: bool = True,
     case_sensitive: bool = False,
     notes: Sequence[str] = (),
 ) -> dict[str, Any]:
@@ -86,6 +90,10 @@ def assemble(
         table = _match_objects(read_objects(objects), names, notes)
         sides = [table.index.get_indexer(names)[side] for side in sides]
 
+    if not ordered:
+        # Otherwise the winner would always come first, and seem to gain by it.
+        share, sides = np.where(sides[0] > sides[1], 1 - share, share), [*np.sort(sides, axis=0)]
+
     judge_codes, judges = np.zeros(len(share), dtype=int), pd.Index([], dtype=object)
     if judge is not None:
         (judge_codes,), judges = columns.names(judge, case_sensitive=case_sensitive)
@@ -100,11 +108,12 @@ def assemble(
         "scale": scale,
         "covariates": covariate_table(others),
         "object_covariates": table,
+        "ordered": ordered,
         "notes": tuple(notes),
         "roles": {
             role: columns.text(column.name)
             for role, column in (("first", first), ("second", second), ("judge", judge))
-            if column is not None and column.name not in (None, "pairs")
+            if column is not None and column.name is not None
         },
     }
 
@@ -123,6 +132,13 @@ def pick(frame: pd.DataFrame, **wanted: Hashable) -> tuple[dict[str, pd.Series],
             )
     picked = {argument: frame[name] for argument, name in found.items()}
     return picked, frame.drop(columns=list(found.values()))
+
+
+def counts(picked: Mapping[str, pd.Series]) -> np.ndarray | None:
+    """The count column as numbers, if there is one."""
+    if "count" not in picked:
+        return None
+    return columns.amounts(picked["count"], whole=True, blank_allowed=False)
 
 
 def _match_objects(table: pd.DataFrame, names: pd.Index, notes: list[str]) -> pd.DataFrame:

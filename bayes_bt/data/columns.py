@@ -7,7 +7,7 @@ import difflib
 import math
 import re
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from bayes_bt.errors import DataError, listing
 
 # What R, pandas and spreadsheets write for an absent value. Never applied to names.
 ABSENT = frozenset({"", "na", "n/a", "nan", "#n/a", "<na>"})
+_INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{SOFT HYPHEN}\0"))
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
 
 
@@ -25,7 +26,7 @@ def text(value: object) -> str:
         return ""
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
-    return " ".join(unicodedata.normalize("NFC", str(value)).split())
+    return " ".join(unicodedata.normalize("NFC", str(value).translate(_INVISIBLE)).split())
 
 
 def number(value: object) -> float | None:
@@ -38,6 +39,12 @@ def key(value: object) -> float | str:
     """What an answer is matched by: its number, or else its text in lower case."""
     parsed = number(value)
     return text(value).casefold() if parsed is None else parsed
+
+
+def code_keys(codes: Iterable[object]) -> set[float | str]:
+    """The keys of one declared code, or of several."""
+    single = isinstance(codes, str) or not isinstance(codes, Iterable)
+    return {key(code) for code in ([codes] if single else codes)}
 
 
 def distinct(values: pd.Series) -> tuple[np.ndarray, list[object]]:
@@ -90,18 +97,21 @@ def names(*columns: pd.Series, case_sensitive: bool) -> tuple[list[np.ndarray], 
     ordered, order = pd.factorize(codes.ravel())
     index = pd.Index(labels[order], dtype=object)
     if not case_sensitive:
-        refuse_case_twins(index, listing(column.name for column in columns))
+        refuse_twins(index, listing(column.name for column in columns))
     return [np.ascontiguousarray(c) for c in ordered.reshape(codes.shape).T], index
 
 
-def refuse_case_twins(labels: pd.Index, where: str) -> None:
-    """Refuse names that differ only in case, since they may be one name or two."""
-    folded = labels.str.casefold()
+def refuse_twins(
+    labels: pd.Index, where: str, otherwise: str = "pass case_sensitive=True (--case-sensitive)"
+) -> None:
+    """Refuse names that differ only in case or a trailing .0, since they may be one name or two."""
+    folded = labels.str.casefold().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
     if folded.has_duplicates:
         twins = labels[folded == folded[folded.duplicated()][0]]
+        how = "letter case" if twins.str.casefold().has_duplicates else "a trailing .0"
         raise DataError(
-            f"In {where}, the names {listing(twins)} differ only in letter case. Spell them alike "
-            "if they are one, or pass case_sensitive=True (--case-sensitive) if they are distinct."
+            f"In {where}, the names {listing(twins)} differ only in {how}. Spell them alike "
+            f"if they are one, or {otherwise} if they are distinct."
         )
 
 
@@ -111,6 +121,8 @@ def amounts(values: pd.Series, *, whole: bool, blank_allowed: bool) -> np.ndarra
     parsed = np.array([number(value) for value in uniques], dtype=float)
     good = np.isfinite(parsed) & (parsed >= 0)
     if whole:
+        # A count written as 1.000 may be one or a thousand.
+        good &= [not re.fullmatch(r"[1-9]\d{0,2}\.000", text(value)) for value in uniques]
         good &= (parsed == np.floor(parsed)) & (parsed < 2**53)
     if blank_allowed:
         good |= np.array([key(value) in ABSENT for value in uniques])
@@ -118,7 +130,7 @@ def amounts(values: pd.Series, *, whole: bool, blank_allowed: bool) -> np.ndarra
         raise DataError(
             f"Column {values.name!r} holds {listing(text(uniques[i]) for i in np.flatnonzero(~good))}"
             f" in {places(values, ~good[codes])}. Correct it: each value must be a "
-            f"{'whole ' if whole else ''}number, 0 or more."
+            f"{'whole ' if whole else ''}number, 0 or more, with no thousands separator."
         )
     return parsed[codes]
 

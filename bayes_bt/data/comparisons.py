@@ -1,17 +1,19 @@
-"""The layouts in which comparisons arrive."""
+"""`Comparisons`: the data, from any layout."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Self
+from collections.abc import Hashable, Iterable, Sequence
+from html import escape
+from typing import Any, Literal, Self
 
-import numpy as np
 import pandas as pd
 
-from bayes_bt.data import columns
-from bayes_bt.data.assembly import Objects, assemble, pick, read_objects
+from bayes_bt.data import skips
+from bayes_bt.data.assembly import Objects, assemble, counts, pick
 from bayes_bt.data.files import Source, read_table
-from bayes_bt.data.records import Records, plural, refuse_too_many, standard_pairs
+from bayes_bt.data.layouts import outcomes
+from bayes_bt.data.layouts.derived import derived_fields
+from bayes_bt.data.layouts.wide import Pairs, wide_fields
+from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Metric, Scale, read_answers
-from bayes_bt.errors import DataError
 
 
 class Comparisons(Records):
@@ -51,13 +53,8 @@ class Comparisons(Records):
         case_sensitive: bool = False,
     ) -> Self:
         """One row for each comparison: two columns of object names, and the answer."""
-        picked, others = pick(
-            read_table(source),
-            first=first,
-            second=second,
-            response=response,
-            judge=judge,
-            count=count,
+        picked, others = _read(
+            source, first=first, second=second, response=response, judge=judge, count=count
         )
         share, shown = read_answers(picked["response"], scale, skipped, not_shown)
         fields = assemble(
@@ -68,8 +65,39 @@ class Comparisons(Records):
             scale=scale,
             others=others,
             judge=picked.get("judge"),
-            count=_counts(picked),
+            count=counts(picked),
             objects=objects,
+            case_sensitive=case_sensitive,
+        )
+        return cls(**fields)
+
+    @classmethod
+    def from_wide(
+        cls,
+        source: Source,
+        *,
+        scale: Scale,
+        objects: Objects | None = None,
+        pairs: Pairs | None = None,
+        judge: Hashable = None,
+        skipped: Iterable[object] = (),
+        not_shown: Iterable[object] = (),
+        case_sensitive: bool = False,
+    ) -> Self:
+        """One row for each judge, and one column for each pair.
+
+        `pairs` maps a column to its (first, second) objects. Without it, columns are known by names
+        such as "A:B", "A_vs_B" or, given `objects`, "V12". Failing that, the leading columns other
+        than `judge` are the pairs in the standard order (12) (13) (23) (14) (24) (34) ...
+        """
+        fields = wide_fields(
+            read_table(source, expecting=[judge, *(pairs or ())]),
+            objects=objects,
+            scale=scale,
+            pairs=pairs,
+            judge=judge,
+            skipped=skipped,
+            not_shown=not_shown,
             case_sensitive=case_sensitive,
         )
         return cls(**fields)
@@ -92,102 +120,98 @@ class Comparisons(Records):
 
         A game at 0-0 has no share, so it counts as an unanswered comparison.
         """
-        picked, others = pick(
-            read_table(source),
-            first=first,
-            second=second,
-            first_score=first_score,
-            second_score=second_score,
-            judge=judge,
-            count=count,
-        )
-        own, other = (
-            columns.amounts(picked[side], whole=False, blank_allowed=True)
-            for side in ("first_score", "second_score")
-        )
-        if (lopsided := np.isnan(own) != np.isnan(other)).any():
-            raise DataError(
-                f"Only one of the two scores is given in {columns.places(others, lopsided)}. "
-                "Fill in the other, or blank both to mark the game as unanswered."
-            )
-        total = own + other
-        notes = [f"The answer is {first_score!r} as a share of the two scores' total."]
-        if scoreless := (total == 0).sum():
-            notes.append(f"At 0-0, so counted as unanswered: {plural(scoreless, 'game')}.")
-        fields = assemble(
-            first=picked["first"],
-            second=picked["second"],
-            share=own / np.where(total > 0, total, np.nan),
-            scale=Metric(first=1, second=0),
-            others=others,
-            judge=picked.get("judge"),
-            count=_counts(picked),
-            objects=objects,
-            case_sensitive=case_sensitive,
-            notes=notes,
-        )
-        return cls(**fields)
+        scores = {"first_score": first_score, "second_score": second_score}
+        read = _read(source, first=first, second=second, **scores, judge=judge, count=count)
+        return cls(**outcomes.score_fields(*read, objects=objects, case_sensitive=case_sensitive))
 
     @classmethod
-    def from_wide(
+    def from_winners(
         cls,
         source: Source,
         *,
-        objects: Objects,
-        scale: Scale,
-        pairs: Mapping[Hashable, tuple[object, object]] | None = None,
+        winner: Hashable,
+        loser: Hashable = None,
+        first: Hashable = None,
+        second: Hashable = None,
+        strength: Hashable = None,
+        strengths: Sequence[Any] | float | None = None,
+        tie: Iterable[object] = ("tie", "draw"),
         judge: Hashable = None,
-        skipped: Iterable[object] = (),
-        not_shown: Iterable[object] = (),
+        count: Hashable = None,
+        objects: Objects | None = None,
         case_sensitive: bool = False,
     ) -> Self:
-        """One row for each judge, and one column for each pair.
+        """One row for each comparison, with the winner's name.
 
-        `pairs` maps a column to its (first, second) objects. Without it the leading columns,
-        other than `judge`, are the pairs in the standard order (12) (13) (23) (14) (24) (34) ...
+        Give the `loser` column, or else `first` and `second`, in which case `winner` may also hold
+        one of the words in `tie`, or be blank for a skip. A `strength` column says by how much.
+        `strengths` lists its levels from the weakest, or is the largest value of a metric one.
+        A strength of 0 is a tie.
         """
-        picked, frame = pick(read_table(source), judge=judge)
-        table, notes = read_objects(objects), []
-        if pairs is None:
-            pairs = _leading_pairs(frame, table.index)
-            named = [f"{column!r} is {a} against {b}" for column, (a, b) in pairs.items()]
-            shortened = named if len(named) < 5 else [*named[:3], "...", named[-1]]
-            notes.append(f"Pairs in standard order: {'; '.join(shortened)}.")
-        if not pairs or any(isinstance(pair, str) or len(pair) != 2 for pair in pairs.values()):
-            raise DataError("pairs must map each column to two objects, as in {'q1': ('A', 'B')}.")
-        refuse_too_many(len(frame) * len(pairs))
-        labels = [columns.find(frame, column, "pairs") for column in pairs]
-        read = [read_answers(frame[label], scale, skipped, not_shown) for label in labels]
-        rows = np.repeat(np.arange(len(frame)), len(pairs))
-        others = frame.drop(columns=labels).iloc[rows]
-        sides = np.tile(np.array(list(pairs.values()), dtype=object), (len(frame), 1))
-        fields = assemble(
-            first=pd.Series(sides[:, 0], others.index, name="pairs"),
-            second=pd.Series(sides[:, 1], others.index, name="pairs"),
-            share=np.column_stack([share for share, _ in read]).ravel(),
-            shown=np.column_stack([shown for _, shown in read]).ravel(),
+        sides = {"winner": winner, "loser": loser, "first": first, "second": second}
+        read = _read(source, **sides, strength=strength, judge=judge, count=count)
+        shared = {"objects": objects, "case_sensitive": case_sensitive}
+        return cls(**outcomes.winner_fields(*read, strengths, tie, **shared))
+
+    @classmethod
+    def from_matrix(
+        cls, source: Source, *, objects: Objects | None = None, case_sensitive: bool = False
+    ) -> Self:
+        """A square table of how often each row's object beat each column's. The diagonal is ignored."""
+        table = read_table(source)
+        return cls(**outcomes.matrix_fields(table, objects, case_sensitive=case_sensitive))
+
+    @classmethod
+    def from_values(
+        cls,
+        source: Source,
+        *,
+        kind: Literal["rating", "time", "rank"],
+        values: Hashable | Sequence[Hashable],
+        item: Hashable = None,
+        judge: Hashable = None,
+        scale: Metric | None = None,
+        objects: Objects | None = None,
+        skipped: Iterable[object] = (),
+        case_sensitive: bool = False,
+    ) -> Self:
+        """Pairs derived from each judge's ratings, times or ranks of single objects.
+
+        `values` is a list of columns, one for each object; or one column, with `item` naming the
+        object and `judge` the judge. Ratings need `scale=Metric(first=best, second=worst)`. A lower
+        time or rank is better. The pairs overlap, so each is discounted in the likelihood.
+        """
+        named = values if isinstance(values, list | tuple) else [values]
+        fields = derived_fields(
+            read_table(source, expecting=[*named, item, judge]),
+            kind=kind,
+            values=values,
+            item=item,
+            judge=judge,
             scale=scale,
-            others=others,
-            judge=picked["judge"].iloc[rows] if picked else pd.Series(rows + 1, others.index),
-            objects=table,
+            skipped=skipped,
+            objects=objects,
             case_sensitive=case_sensitive,
-            notes=notes,
         )
         return cls(**fields)
 
+    def skips(self, by: Literal["object", "pair", "judge"] = "object") -> pd.DataFrame:
+        """How many comparisons were shown and skipped. `attrs["note"]` warns of whole objects."""
+        table = skips.skip_table(self, by)
+        table.attrs["note"] = skips.whole_object_note(self)
+        return table
 
-def _counts(picked: Mapping[str, pd.Series]) -> np.ndarray | None:
-    if "count" not in picked:
-        return None
-    return columns.amounts(picked["count"], whole=True, blank_allowed=False)
+    def win_rate_bounds(self) -> pd.DataFrame:
+        """Each pair's win rate if every skip hid a loss, or a win: bounds that assume nothing."""
+        return skips.win_rate_bounds(self)
+
+    def describe(self) -> list[str]:
+        note = skips.whole_object_note(self)
+        return super().describe() + ([note] if note else [])
+
+    def _repr_html_(self) -> str:
+        return f"<p>{'<br>'.join(map(escape, self.describe()))}</p>"
 
 
-def _leading_pairs(frame: pd.DataFrame, names: pd.Index) -> dict[Hashable, tuple[object, object]]:
-    needed = len(names) * (len(names) - 1) // 2
-    if len(frame.columns) < needed:
-        raise DataError(
-            f"{len(names)} objects make {needed} pairs, but the table has only "
-            f"{len(frame.columns)} columns. Say which column holds which pair with pairs={{...}}."
-        )
-    first, second = standard_pairs(len(names))
-    return dict(zip(frame.columns, zip(names[first], names[second], strict=True), strict=False))
+def _read(source: Source, **wanted: Hashable) -> tuple[dict[str, pd.Series], pd.DataFrame]:
+    return pick(read_table(source, expecting=wanted.values()), **wanted)

@@ -67,6 +67,10 @@ class Records:
         The other columns, indexed by each row's place in the source.
     object_covariates
         One row for each object.
+    ordered
+        Whether first and second are the order in which a pair was shown.
+    discount
+        For pairs derived from single values, what each row's log-likelihood is multiplied by.
     notes
         What the reader did, in words.
     roles
@@ -83,6 +87,8 @@ class Records:
     scale: Scale
     covariates: pd.DataFrame
     object_covariates: pd.DataFrame
+    ordered: bool = True
+    discount: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     roles: dict[str, str] = field(default_factory=dict)
 
@@ -93,6 +99,11 @@ class Records:
     def answered(self) -> np.ndarray:
         """Which rows hold an answer."""
         return ~np.isnan(self.share)
+
+    @property
+    def weight(self) -> np.ndarray:
+        """How much each row counts in the likelihood."""
+        return self.count if self.discount is None else self.count * self.discount
 
     @cached_property
     def pair(self) -> np.ndarray:
@@ -163,6 +174,7 @@ class Records:
             judge=self.judge[rows],
             share=self.share[rows],
             count=self.count[rows] if count is None else count,
+            discount=None if self.discount is None else self.discount[rows],
             covariates=self.covariates.iloc[rows],
         )
 
@@ -179,7 +191,8 @@ class Records:
 
     def locate(self, names: list[object], argument: str) -> np.ndarray:
         """The positions of the named objects."""
-        found = self.objects.get_indexer([columns.text(name) for name in names])
+        codes, uniques = columns.distinct(pd.Series(names, dtype=object))
+        found = self.objects.get_indexer([columns.text(name) for name in uniques])[codes]
         if (found < 0).any():
             unknown = dict.fromkeys(name for name, at in zip(names, found, strict=True) if at < 0)
             raise DataError(
@@ -200,6 +213,11 @@ class Records:
         return coded.join(self.covariates.reset_index(drop=True), rsuffix="_covariate")
 
     def __repr__(self) -> str:
+        return "\n".join(self.describe())
+
+    def describe(self) -> list[str]:
+        """How the answers were read, in words."""
+
         def tally(where: np.ndarray) -> str:
             return f"{int(self.count[where].sum()):,}"
 
@@ -222,4 +240,4 @@ class Records:
         for title, table in (("C", self.covariates), ("Object c", self.object_covariates)):
             if len(table.columns):
                 lines.append(f"{title}ovariates: {listing(table.columns, 10)}.")
-        return "\n".join([*lines, *self.notes])
+        return [*lines, *self.notes]

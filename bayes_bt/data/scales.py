@@ -120,13 +120,20 @@ def read_answers(
     """Each row's share (NaN if unanswered), and whether its pair was shown."""
     if not isinstance(scale, Metric | Categories):
         raise SpecError(f"scale={scale!r} is not a scale; use Metric(...) or Categories([...]).")
-    skip_keys, unshown_keys = _code_keys(skipped), _code_keys(not_shown)
+    skip_keys, unshown_keys = columns.code_keys(skipped), columns.code_keys(not_shown)
     if both := skip_keys & unshown_keys:
         raise SpecError(f"{listing(both)} is declared both as skipped and as not shown; keep one.")
     if "" in unshown_keys:
         unshown_keys |= {k for k in columns.ABSENT - skip_keys if scale.share(k) is None}
     codes, uniques = columns.distinct(values)
     keys = [columns.key(value) for value in uniques]
+    if coded := values.attrs.get("codes", {}).get(values.name):
+        # An SPSS answer is known by its label where the user named that, and else by its code.
+        named = [k in skip_keys | unshown_keys or scale.share(k) is not None for k in keys]
+        keys = [
+            k if known else columns.key(coded.get(value, value))
+            for k, value, known in zip(keys, uniques, named, strict=True)
+        ]
     declared = np.array([k in skip_keys or k in unshown_keys for k in keys])
     shares = np.array([scale.share(k) for k in keys], dtype=float)
     shares[declared] = np.nan
@@ -142,8 +149,3 @@ def read_answers(
             "pair with skipped=[...] or not_shown=[...] (--skipped, --not-shown)."
         )
     return shares[codes], np.array([k not in unshown_keys for k in keys])[codes]
-
-
-def _code_keys(codes: Iterable[object]) -> set[float | str]:
-    single = isinstance(codes, str) or not isinstance(codes, Iterable)
-    return {columns.key(code) for code in ([codes] if single else codes)}

@@ -15,6 +15,7 @@ from bayes_bt.design.formulas import check_formula
 from bayes_bt.errors import DataError, SpecError, listing
 
 MAX_TERMS = 500
+_DECORATED_NUMBER = r"[-+(]?[$€£]? ?\d[\d.,' ]*[%$€£)]?"
 
 
 def combine(keys: Iterable[np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -74,6 +75,10 @@ class Terms:
     def names(self) -> list[str]:
         """What the coefficients are called in the user's units."""
         return list(self._spec.column_names) if self.columns else ["Intercept"]
+
+    def has_levels(self, column: object) -> bool:
+        """Whether the formula takes this column as categories."""
+        return any(self.columns[name] == column for name in self._levels)
 
     def encode(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The distinct whitened rows for these covariates, and which of them each row has."""
@@ -163,6 +168,14 @@ class Terms:
                 f"{columns.places(values, stray)}. Correct it, or write C({name}) if the values "
                 "are categories."
             )
+        if name not in self._checked.categorical:
+            written = levels.map(columns.text)
+            if written.str.fullmatch(_DECORATED_NUMBER).mean() > 0.5 and words.any():
+                raise DataError(
+                    f"{self._where}: {name!r} holds {listing(levels[words], 3)}. Write them as plain "
+                    f"numbers, or write C({name}) if they are categories."
+                )
+            columns.refuse_twins(written, f"{self._where}, {name!r}", f"write C({name})")
         if len(levels) > MAX_TERMS:
             raise SpecError(
                 f"{self._where}: {name!r} has {len(levels):,} levels, and the limit is "

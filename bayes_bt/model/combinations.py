@@ -54,6 +54,13 @@ def _reasons(data: Records, density: Density, options: Mapping[str, Any]) -> Ite
     categories = len(data.scale.levels) if isinstance(data.scale, Categories) else 0
     if options["residual"] and options["objects"] is None:
         yield "residual=True adds to object covariates; give objects='~ ...' too."
+    if options["position"] is not None and not data.ordered:
+        yield "position needs the order in which each pair was shown, and this layout has none; leave it out."
+    if data.discount is not None and (has_effects or patterns or missing):
+        yield (
+            "Derived pairs are already discounted for their dependence, and have no skips; "
+            "leave out judges, dependence and missing."
+        )
     by_judge = patterns or ("classes" if options["classes"] else "judges" if has_effects else None)
     if by_judge and len(data.judges) < (1 if patterns else 2):
         yield f"{by_judge} needs several judges; name the judge column in the data, or leave it out."

@@ -50,10 +50,10 @@ def _log_worth(specification: Specification, theta: Any) -> Any:
 
 
 def _observe(specification: Specification, theta: Any, model: pm.Model) -> None:
-    if not specification.likelihood.separable:
+    if not specification.likelihood.separable or specification.data.discount is not None:
         raise SpecError(
-            "Under dependence, classes or prefmod's form an answer has no density of its own. "
-            "Use to_pymc(observed=False)."
+            "With dependence, classes, derived pairs or prefmod's form, an answer has no density "
+            "of its own. Use to_pymc(observed=False)."
         )
     data, density = specification.data.singly(), specification.density
     likelihood = Likelihood(specification.design_for(data), density, specification.skipping)

@@ -99,5 +99,6 @@ class Dependence(Option):
 
 
 def judges_repeat(data: Records) -> bool:
-    """Whether several judges give more than one answer each."""
-    return bool((np.bincount(data.judge, data.count * data.answered) > 1).sum() > 1)
+    """Whether several judges give more than one answer each, and no discount allows for it."""
+    repeating = (np.bincount(data.judge, data.count * data.answered) > 1).sum()
+    return bool(repeating > 1) and data.discount is None

@@ -29,7 +29,7 @@ class Likelihood:
     def __init__(self, design: Design, density: Density, skipping: Skipping | None) -> None:
         self.design, self.density, self.skipping = design, density, skipping
         self._n_judges = max(len(design.data.judges), 1)
-        self._count = np.tile(design.data.count, design.n_classes)
+        self._count = np.tile(design.data.weight, design.n_classes)
         self.patterns = None
         if "dependence" in design.effects or (skipping is not None and skipping.joint):
             assert isinstance(density, DiscreteDensity)

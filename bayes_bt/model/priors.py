@@ -122,6 +122,16 @@ class Priors(Mapping[str, Prior]):
             if not block.prior.scale
         }
 
+    def gradient(self, parameters: np.ndarray) -> np.ndarray:
+        """The slope of the log prior in theta, by differences, for parameters (draws, size)."""
+        slopes = np.zeros((len(parameters), len(self._origin)))
+        for block in self.coefficients:
+            density, values = self._distribution(block, parameters), parameters[:, block.positions]
+            slopes[:, block.positions] = (
+                density.logpdf(values + 1e-6) - density.logpdf(values - 1e-6)
+            ) / 2e-6
+        return slopes
+
     def _seen(self, block: Block, parameters: np.ndarray) -> np.ndarray:
         """The block's values. A normal prior factors, so the unseen means can be left out."""
         values = parameters[:, block.positions]

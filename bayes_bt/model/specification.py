@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property, partial
+from html import escape
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -151,6 +152,8 @@ class Specification:
         if self.data is not self.source:
             lines.append(self.data.notes[-1])
         accounts = [str(options[name]) for name in ("dependence", "classes") if options[name]]
+        if self.data.discount is not None:
+            accounts.append("derived pairs are discounted for their overlap")
         if self.judges:
             chosen = " (chosen because judges answer more than once; judges=None turns it off)"
             own = ["taste"] * self.judges.taste + ["use of the scale"] * self.judges.scale_use
@@ -162,6 +165,9 @@ class Specification:
     def __repr__(self) -> str:
         priors = (f"  {line}" for line in repr(self.priors).splitlines())
         return "\n".join([*self.describe(), "Priors:", *priors])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
 
     def _effects(self) -> list[Effect]:
         data, options = self.data, self.options

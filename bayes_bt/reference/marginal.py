@@ -49,7 +49,7 @@ class Marginal:
                 own = np.flatnonzero(np.isin(owners, units))
                 own = slots[own[np.argsort(owners[own], kind="stable")]]
                 owner = np.searchsorted(units, unit[rows.rows])
-                self._batches.append(_Batch(rows, data.count[rows.rows], owner, own, n_nodes))
+                self._batches.append(_Batch(rows, data.weight[rows.rows], owner, own, n_nodes))
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         value, scores = self.scores(point)

@@ -14,7 +14,7 @@ class Independent:
         data, self._problem = problem.design.data, problem
         alike, examples = problem.design.cells(problem.channels, np.arange(len(data)), data.share)
         self.rows = Rows(problem, examples)
-        self.count = np.bincount(alike, data.count)[alike[self.rows.rows]]
+        self.count = np.bincount(alike, data.weight)[alike[self.rows.rows]]
         if problem.affected is None:
             self.count *= data.answered[self.rows.rows]
 
@@ -78,7 +78,7 @@ class _RowTerms:
         self._rows = Rows(problem, design.in_every_class(np.arange(len(data))))
         copy, row = np.divmod(self._rows.rows, len(data))
         self._owner = copy * max(len(data.judges), 1) + data.judge[row]
-        self._count = data.count[row]
+        self._count = data.weight[row]
 
     def __call__(self, theta: np.ndarray) -> tuple[np.ndarray, Slopes]:
         value, slopes = self._rows.terms(self._rows.values(theta))

@@ -1,7 +1,7 @@
 """The tables that a posterior and a point estimate both give."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,11 @@ from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.quantities import At, Quantity
 
 LEVEL = 0.95
+
+
+def figure(value: float) -> str:
+    """A number for a printed table: three decimals, or two digits of a smaller one."""
+    return f"{value:.3f}" if 0.01 <= abs(value) < 1e6 or value == 0 else f"{value:#.2g}"
 
 
 class Result(ABC):
@@ -54,6 +59,20 @@ class Result(ABC):
             .join(logs)
             .rename(columns={"estimate": "worth", "log_estimate": "log_worth"})
         )
+
+    def worth_by(
+        self, covariate: str, values: Sequence[object] | None = None, at: At = None
+    ) -> pd.DataFrame:
+        """`worth` at each level of a covariate, or along the range of a numeric one."""
+        (name,) = quantities.covariate_values(self.model, {covariate: 0})
+        if values is None:
+            column = self.model.data.covariates[name]
+            values = column.drop_duplicates().sort_values().tolist()
+            effects = self.model.design.effects.values()
+            if len(values) > 10 and not any(e.terms and e.terms.has_levels(name) for e in effects):
+                values = np.linspace(column.min(), column.max(), 25).tolist()
+        tables = {value: self.worth({**(at or {}), name: value}) for value in values}
+        return pd.concat(tables, names=[name])
 
     def coefficients(self, reference: object = None, convention: str | None = None) -> pd.DataFrame:
         """Every coefficient in the user's units.

@@ -18,7 +18,7 @@ from bayes_bt.errors import SpecError, require_choice
 from bayes_bt.model.specification import Specification
 from bayes_bt.results import prediction
 from bayes_bt.results.coefficients import reported
-from bayes_bt.results.pointwise import observations
+from bayes_bt.results.pointwise import default_unit, observations
 from bayes_bt.results.posterior import Posterior
 from bayes_bt.results.quantities import log_worths
 
@@ -166,7 +166,7 @@ def _refuse_too_large(name: str, draws: int, columns: int) -> None:
 def _log_likelihood(fit: Posterior, unit: str | None, *, deferred: bool) -> xr.Dataset:
     """By default in a unit whose values add up to the total, as power scaling assumes."""
     if unit is None and fit.model.likelihood.separable:
-        unit = "comparison"
+        unit = default_unit(fit.model)
     if unit is None and len(fit.model.data.judges) < 2:
         return xr.Dataset()
     scored = observations(fit, unit or "judge")

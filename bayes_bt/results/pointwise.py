@@ -54,8 +54,9 @@ def observations(fit: Posterior, unit: str) -> Observations:
 
 
 def default_unit(model: Specification) -> str:
-    """Comparisons, except in prefmod's form, where one cannot be taken out of its pattern."""
-    return "judge" if model.skipping is not None and model.skipping.joint else "comparison"
+    """Comparisons, unless one cannot be taken out from among its judge's others."""
+    joint = model.skipping is not None and model.skipping.joint
+    return "judge" if joint or model.data.discount is not None else "comparison"
 
 
 class _Comparisons(Observations):
@@ -63,7 +64,9 @@ class _Comparisons(Observations):
 
     def __init__(self, model: Specification) -> None:
         if default_unit(model) == "judge":
-            raise SpecError("MNAR(form='prefmod') scores whole patterns only; use unit='judge'.")
+            raise SpecError(
+                "Derived pairs and MNAR(form='prefmod') are scored by judge; use unit='judge'."
+            )
         self._model, data = model, model.data
         self._rows = rows = np.flatnonzero(model.scored)
         of_row = np.arange(len(rows))

@@ -101,6 +101,7 @@ def _rows(data: Records, new: Source | Records) -> tuple[Records, np.ndarray]:
         judges=judges,
         share=np.full(len(first), np.nan),
         count=np.ones(len(first)),
+        discount=None,
         covariates=covariates,
         roles={"judge": "judge"} if "judge" in picked else {},
     )

@@ -35,7 +35,9 @@ def parameter_vector(
 def simulate(model: Specification, point: np.ndarray, rng: np.random.Generator) -> Comparisons:
     """New answers to the model's own comparisons."""
     share = replicate(model, point[None], rng)[0]
-    return replace(model.data.singly(), share=share, notes=("The answers are simulated.",))
+    return replace(
+        model.data.singly(), share=share, discount=None, notes=("The answers are simulated.",)
+    )
 
 
 def _shaped(effect: Effect, value: Any) -> np.ndarray:

@@ -30,13 +30,15 @@ def write(path: str | os.PathLike[str], fit: Posterior, groups: Mapping[str, xr.
     traits, trait_columns = _pack(data.object_covariates)
     labels = data.covariates.index
     numbered = pd.api.types.is_integer_dtype(labels)
-    rows = {name: ("row", getattr(data, name)) for name in _ROW_FIELDS}
+    fields = _ROW_FIELDS if data.discount is None else (*_ROW_FIELDS, "discount")
+    rows = {name: ("row", getattr(data, name)) for name in fields}
     header = {
         "format": FORMAT_VERSION,
         "data": {
             "objects": data.objects.tolist(),
             "judges": data.judges.tolist(),
             "scale": to_json(data.scale),
+            "ordered": data.ordered,
             "notes": data.notes,
             "roles": data.roles,
             "row_name": None if labels.name is None else str(labels.name),
@@ -135,6 +137,8 @@ def _comparisons(header: Mapping[str, Any], groups: Mapping[str, xr.Dataset]) ->
         object_covariates=_unpack(
             groups["object_covariates"], header["object_covariates"], objects
         ),
+        ordered=header["ordered"],
+        discount=rows["discount"].values if "discount" in rows else None,
         notes=tuple(header["notes"]),
         roles=header["roles"],
         **fields,

@@ -6,19 +6,22 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from bayes_bt.errors import NoEstimateError, SpecError
 from bayes_bt.model.specification import Specification
+from bayes_bt.results.base import figure
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.estimate import Estimate
 from bayes_bt.results.posterior import Posterior
+from bayes_bt.results.quantities import chunked
 from bayes_bt.workflow.estimation import find_mode, fit_ml, reference_of
 from bayes_bt.workflow.sampling import sample
 
 _MODE_TOLERANCE = 0.01
 _WORTH_TOLERANCE = 0.5
-# The mean of a unimodal distribution lies within this many standard deviations of its mode.
-_SKEWED_TOLERANCE = 3**0.5
+_DRAWS = 200
+_FALSE_ALARM = 1e-4
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,24 +62,21 @@ class Crosscheck:
         return self.ok
 
     def __repr__(self) -> str:
-        table = self.table.to_string(
-            max_rows=40, float_format="{:.3f}".format, na_rep="not identified"
-        )
+        table = self.table.to_string(max_rows=40, float_format=figure, na_rep="not identified")
         return "\n".join([table, "\n  ".join(self.lines())])
 
     def _repr_html_(self) -> str:
-        table = self.table.to_html(
-            max_rows=40, float_format="{:.3f}".format, na_rep="not identified"
-        )
+        table = self.table.to_html(max_rows=40, float_format=figure, na_rep="not identified")
         return f"{table}<p>{'<br>'.join(map(escape, self.lines()))}</p>"
 
 
 def crosscheck(subject: Specification | Posterior, *, seed: int | None = None) -> Crosscheck:
     """Compare a model, or a fit of it, with the independent maximum likelihood fit.
 
-    Three things must hold. The two likelihoods are equal at posterior draws. The flat-prior mode
-    is the ML estimate (skipped where effects are integrated out). And the posterior mean lies near
-    the ML estimate once that is pulled toward the priors.
+    The two likelihoods must be equal at posterior draws, and the draws must centre the reference's
+    gradient. The flat-prior mode must be the ML estimate, unless effects are integrated out. The
+    posterior log-worths must lie near the ML ones once those are pulled toward the priors, unless
+    there are free slopes or classes.
     """
     if not isinstance(subject, Specification | Posterior):
         raise SpecError("crosscheck needs a Model or a Fit.")
@@ -87,7 +87,7 @@ def crosscheck(subject: Specification | Posterior, *, seed: int | None = None) -
         ml, note = None, str(error)
     fit = subject if isinstance(subject, Posterior) else sample(model, seed=seed)
     draws = fit.coefficients()[["estimate", "sd"]].set_axis(["posterior", "posterior_sd"], axis=1)
-    checks = {"log-likelihoods at posterior draws differ by": _likelihood_gap(fit)}
+    checks = _checks_at_draws(fit)
     table = pd.DataFrame(np.nan, draws.index, ["ml", "ml_se"])
     if ml is not None:
         table = ml.coefficients()[["estimate", "sd"]].set_axis(table.columns, axis=1)
@@ -96,32 +96,43 @@ def crosscheck(subject: Specification | Posterior, *, seed: int | None = None) -
             known = table.dropna(subset="ml")
             gaps = (abs(known["mode"] - known["ml"]) / known["ml_se"]).fillna(np.inf)
             checks["flat-prior mode from ML, in standard errors"] = (gaps.max(), _MODE_TOLERANCE)
-        gaps = (abs(draws["posterior"] - _pulled(ml, fit)) / draws["posterior_sd"])[
-            table["ml"].dropna().index
-        ]
-        regular = gaps.index.str.startswith("log_worth") & (len(model.starts) == 1)
-        for kind, chosen, limit in (
-            ("worths", regular, _WORTH_TOLERANCE),
-            (
-                "other coefficients" if regular.any() else "coefficients",
-                ~regular,
-                _SKEWED_TOLERANCE,
-            ),
-        ):
-            if chosen.any():
-                name = f"posterior {kind} from ML with the priors' pull, in posterior SDs"
-                checks[name] = (gaps[chosen].max(), limit)
+        # Free slopes and classes make posteriors that no normal approximation describes.
+        if len(model.starts) == 1:
+            gaps = abs(draws["posterior"] - _pulled(ml, fit)) / draws["posterior_sd"]
+            name = "posterior log-worths from ML with the priors' pull, in posterior SDs"
+            checks[name] = (gaps[gaps.index.str.startswith("log_worth")].max(), _WORTH_TOLERANCE)
     results = pd.DataFrame(checks, ["gap", "limit"]).T
     results["passed"] = results["gap"] <= results["limit"]
     verdict = "disagree" if not results["passed"].all() else "agree" if ml else "not identified"
     return Crosscheck(verdict, table.join(draws), results, note)  # type: ignore[arg-type]
 
 
-def _likelihood_gap(fit: Posterior) -> tuple[float, float]:
-    model, thetas = fit.model, fit.thinned(3)[:, : fit.model.design.size].astype(float)
-    ours, reference = model.likelihood.total(thetas), reference_of(model).by_judge
-    gap = max(abs(reference(theta)[0] - value) for theta, value in zip(thetas, ours, strict=True))
-    return gap, 1e-6 + 1e-9 * abs(ours).max()
+def _checks_at_draws(fit: Posterior) -> dict[str, tuple[float, float]]:
+    """Under any posterior the gradient of its log-density has mean zero."""
+    model, design, points = fit.model, fit.model.design, fit.thinned(_DRAWS).astype(float)
+    thetas, reference = points[:, : design.size], reference_of(model).by_judge
+    values, gradients = map(np.array, zip(*map(reference, thetas), strict=True))
+    ours = chunked(model.likelihood.total, model.likelihood.width)(thetas)
+    gradients += model.priors.gradient(points)
+    # Summed over the classes, whose labels were put in order after sampling.
+    shared = np.hstack(
+        [
+            design.values(gradients, name).sum(1).reshape(len(points), -1)
+            for name, effect in design.effects.items()
+            if effect.fixed is None and effect.owners is None
+        ]
+    )
+    z = abs(shared.mean(0)) / shared.std(0, ddof=1) * np.sqrt(len(points))
+    return {
+        "log-likelihoods at posterior draws differ by": (
+            abs(values - ours).max(),
+            1e-6 + 1e-9 * abs(ours).max(),
+        ),
+        "mean reference gradient over the draws, in standard errors": (
+            z.max(),
+            stats.t.isf(_FALSE_ALARM / 2 / len(z), len(points) - 1),
+        ),
+    }
 
 
 def _mode_coefficients(model: Specification) -> pd.Series | float:

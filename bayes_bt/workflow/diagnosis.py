@@ -127,6 +127,8 @@ def _identification(fit: Posterior) -> Iterator[Finding]:
 
 
 def _predictions(fit: Posterior) -> Iterator[Finding]:
+    if fit.model.data.discount is not None:
+        raise SpecError("The model does not replicate the overlap of derived pairs.")
     replicated = checks.replications(fit, None)
     limit = max(_SURPRISING, 2 / (len(replicated) + 1))
     table = checks.answer_shares(fit, replicated, None)

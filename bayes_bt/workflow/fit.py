@@ -14,9 +14,11 @@ from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Categories
 from bayes_bt.errors import SpecError
 from bayes_bt.results import checks, prediction
+from bayes_bt.results.base import figure
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.judges import judge_worths
 from bayes_bt.results.posterior import Posterior
+from bayes_bt.results.quantities import At
 from bayes_bt.workflow.convergence import Convergence
 from bayes_bt.workflow.diagnosis import Diagnosis, diagnose
 
@@ -166,17 +168,17 @@ class Fit(Posterior):
             lines.append(f"Share of the posterior that is still prior: {', '.join(named)}.")
         return lines
 
-    def headline(self) -> pd.DataFrame:
+    def headline(self, at: At = None) -> pd.DataFrame:
         """The main columns of `worth()`, best first."""
         columns = ["worth", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best"]
-        return self.worth().sort_values("rank")[columns]
+        return self.worth(at).sort_values("rank")[columns]
 
     def __repr__(self) -> str:
-        table = self.headline().to_string(max_rows=20, float_format="{:.3g}".format)
+        table = self.headline().to_string(max_rows=20, float_format=figure)
         return "\n".join([*self.describe(), table])
 
     def _repr_html_(self) -> str:
-        table = self.headline().to_html(max_rows=20, float_format="{:.3g}".format)
+        table = self.headline().to_html(max_rows=20, float_format=figure)
         return f"<p>{'<br>'.join(map(escape, self.describe()))}</p>{table}"
 
     def __getstate__(self) -> dict[str, Any]:

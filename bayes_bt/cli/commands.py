@@ -1,0 +1,138 @@
+"""What each command does."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+import bayes_bt as bt
+from bayes_bt.cli import calls, output
+from bayes_bt.errors import SpecError
+from bayes_bt.results.base import figure
+from bayes_bt.workflow.sampling import choose_seed
+
+NOT_TRUSTED = 3
+_MOST_ROWS = 60
+
+
+def demo(options: Namespace) -> int:
+    """Fit the simulated emotions survey, and cross-check it."""
+    _check_output(options)
+    data = bt.Comparisons.from_long(
+        bt.examples.emotions(),
+        first="left",
+        second="right",
+        response="mark",
+        judge="student",
+        scale=bt.Metric(first=-50, second=50),
+    )
+    _section("A survey simulated from Grand and Dittrich's estimates", data)
+    result = _sample(bt.Model(data, bt.Beta(precision="~ sex + cab"), worth="~ sex + cab"), seed=1)
+    check = bt.crosscheck(result)
+    _section("Posterior beside maximum likelihood", check)
+    return _finish(result, options, "Simulated emotions survey") or (0 if check.ok else NOT_TRUSTED)
+
+
+def fit(options: Namespace) -> int:
+    """Read a file, fit it and write the results."""
+    (table, layout), model = calls.reading_calls(options), calls.model_call(options)
+    settings = calls.given(options, "draws", "chains", "tune", "target_accept", "cores")
+    settings["seed"] = choose_seed(options.seed)
+    _check_output(options)
+    data, component = layout(table()), ""
+    if options.component is not None:
+        data = data.component(options.component or None)
+        component = f".component({repr(options.component) if options.component else ''})"
+    _section("Data", data)
+    program = [
+        "import bayes_bt as bt",
+        f"table = {table.source()}",
+        f"data = {layout.source('table')}{component}",
+        f"model = {model.source('data')}",
+        f"fit = model.fit({', '.join(f'{name}={value}' for name, value in settings.items())})",
+    ]
+    built = model(data)
+    _section("The same in Python", "\n".join(program))
+    return _finish(_sample(built, **settings), options, Path(options.file).name)
+
+
+def summary(options: Namespace) -> int:
+    """Print a saved fit."""
+    saved = _load(options.fit)
+    at = {name: calls.literal(v) for name, v in calls.assignments(options.at, "--at").items()}
+    worths = _text(saved.headline(at))
+    _section("Data", saved.model.source)
+    _section("Model", "\n".join(saved.describe()))
+    _section("Worths, with 95% intervals", worths)
+    _section("Coefficients", _text(saved.coefficients()))
+    _section("Checks", saved.diagnose())
+    return 0 if saved.convergence.ok else NOT_TRUSTED
+
+
+def compare(options: Namespace) -> int:
+    """Rank saved fits."""
+    fits = {name: _load(name) for name in options.fits}
+    _section(
+        "Expected log predictive density, best first", _text(bt.compare(fits, unit=options.unit))
+    )
+    doubtful = [name for name, each in fits.items() if not each.convergence.ok]
+    if doubtful:
+        print(f"Not converged: {', '.join(doubtful)}.")
+    return NOT_TRUSTED if doubtful else 0
+
+
+def report(options: Namespace) -> int:
+    """Write a saved fit's report."""
+    path = Path(options.out) if options.out else _saved_path(options.fit).with_name(output.REPORT)
+    path = path / output.REPORT if path.is_dir() else path
+    output.refuse_unwritable([path], overwrite=options.overwrite)
+    saved = _load(options.fit)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    bt.write_report(saved, path)
+    print(f"Wrote {path}.")
+    return 0 if saved.convergence.ok else NOT_TRUSTED
+
+
+COMMANDS: dict[str, Callable[[Namespace], int]] = {
+    command.__name__: command for command in (demo, fit, summary, compare, report)
+}
+
+
+def _check_output(options: Namespace) -> None:
+    if options.out == "":
+        raise SpecError("--out is empty; name a folder.")
+    if options.out:
+        output.refuse_unwritable(output.result_paths(options.out), overwrite=options.overwrite)
+
+
+def _sample(model: "bt.Model", **settings: int) -> "bt.Fit":
+    _section("Model", model)
+    print("Sampling (the first fit of a kind of model also compiles it) ...")
+    result = model.fit(**settings)  # type: ignore[arg-type]
+    print(*result.describe()[len(model.describe()) :], "", sep="\n")
+    _section("Worths, with 95% intervals", _text(result.headline()))
+    return result
+
+
+def _finish(result: "bt.Fit", options: Namespace, title: str) -> int:
+    if options.out:
+        output.write_results(result, options.out, report_title=None if options.no_report else title)
+    return 0 if result.convergence.ok else NOT_TRUSTED
+
+
+def _saved_path(name: str) -> Path:
+    return Path(name) / output.FIT if Path(name).is_dir() else Path(name)
+
+
+def _load(name: str) -> "bt.Fit":
+    return bt.load(_saved_path(name))
+
+
+def _text(table: pd.DataFrame) -> str:
+    rest = f"\n... and {len(table) - _MOST_ROWS:,} more rows" if len(table) > _MOST_ROWS else ""
+    return table.head(_MOST_ROWS).to_string(float_format=figure) + rest
+
+
+def _section(title: str, content: object) -> None:
+    print(title, *(f"  {line}" for line in str(content).splitlines()), "", sep="\n")

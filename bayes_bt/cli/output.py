@@ -1,0 +1,54 @@
+"""The files that a command writes."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+import bayes_bt as bt
+from bayes_bt.atomic import replacing
+from bayes_bt.errors import DataError
+
+FIT, REPORT = "fit.nc", "report.html"
+_NAMES = ("worths.csv", "coefficients.csv", FIT, REPORT)
+
+
+def refuse_unwritable(paths: list[Path], *, overwrite: bool) -> None:
+    """Refuse, before any work, to replace an earlier result or to write where we cannot."""
+    if not overwrite and (earlier := [path for path in paths if path.exists()]):
+        raise DataError(f"{earlier[0]} already exists. Choose another --out, or add --overwrite.")
+    folder = next(parent for parent in paths[0].absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise DataError(f"{folder} is not a folder that can be written to. Choose another --out.")
+
+
+def result_paths(folder: str) -> list[Path]:
+    """Every file of a result."""
+    return [Path(folder) / name for name in _NAMES]
+
+
+def write_results(fit: "bt.Fit", folder: str, *, report_title: str | None) -> None:
+    """Write the fit first, since all the rest can be made again from it."""
+    worths, coefficients, saved, report = result_paths(folder)
+    saved.parent.mkdir(parents=True, exist_ok=True)
+    fit.save(saved)
+    # An earlier report must not be taken for this fit's.
+    report.unlink(missing_ok=True)
+    write_csv(fit.worth().sort_values("rank"), worths)
+    write_csv(fit.coefficients(), coefficients)
+    if report_title is not None:
+        print("Checking the fit and writing the report ...")
+        bt.write_report(fit, report, title=report_title)
+    written = [path.name for path in (worths, coefficients, saved, report) if path.exists()]
+    print(f"Wrote {', '.join(written)} in {folder}.")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
+    names = table.index.astype(str)
+    risky = names.str.match(r"[=+\-@]") & ~names.str.fullmatch(r"[+-]\d+(\.\d+)?")
+    with replacing(path) as draft:
+        # The byte order mark is how Excel knows that the text is UTF-8.
+        table.set_axis(names.where(~risky, "'" + names).rename(table.index.name)).to_csv(
+            draft, encoding="utf-8-sig"
+        )

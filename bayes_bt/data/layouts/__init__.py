@@ -1,0 +1,1 @@
+"""The layouts in which comparisons arrive. Each gives the fields of `Records`."""

@@ -1,0 +1,18 @@
+"""Plots. Each takes a fit, or the table that it would draw from, and returns a matplotlib figure."""
+
+from bayes_bt.plots.checks import predictive, skips, trace
+from bayes_bt.plots.rankings import ranks, wins, worths, worths_by
+from bayes_bt.plots.sensitivity import prior_sensitivity, slope_sensitivity, sweep
+
+__all__ = [
+    "predictive",
+    "prior_sensitivity",
+    "ranks",
+    "skips",
+    "slope_sensitivity",
+    "sweep",
+    "trace",
+    "wins",
+    "worths",
+    "worths_by",
+]
