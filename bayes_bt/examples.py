@@ -1,4 +1,4 @@
-"""Simulated surveys, drawn from the two papers' published estimates. Their real data are not public."""
+"""Surveys simulated from the two papers' published estimates."""
 
 import numpy as np
 import pandas as pd

@@ -30,7 +30,7 @@ def bbtr(data: Comparisons, covariates: str = "~ 1", **changes: Any) -> Model:
     replace arguments of the `Model`. `coefficients(convention="bbtr")` has the paper's signs.
     """
     terms = covariates.strip().removeprefix("~").strip()
-    options = {
+    options: dict[str, Any] = {
         "family": Beta(precision=covariates, ends="squeeze", centre="unlinked"),
         "worth": covariates,
         "position": None if terms == "1" else f"~ {terms} - 1",
@@ -48,7 +48,7 @@ def pattern(
     (model 3) or "mnar", which is prefmod's form and depends on the order of the objects.
     """
     require_choice("missing", missing, _MECHANISMS)
-    options = {
+    options: dict[str, Any] = {
         "family": Categorical(),
         "missing": _MECHANISMS[missing],
         "dependence": Dependence() if dependence else None,

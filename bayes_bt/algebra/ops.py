@@ -169,7 +169,7 @@ def _compile_moments(op: BetaMoments, **_: Any) -> tuple[Callable[..., Any], str
 
 def shared(array: np.ndarray) -> Any:
     """Data as an input of the graph, so that neither its values nor its shape are compiled in."""
-    return pytensor.shared(np.require(array, requirements="CW"), borrow=True)
+    return pytensor.shared(np.require(array, requirements=["C", "W"]), borrow=True)
 
 
 def sparse_product(matrix: sparse.csr_array, x: Any) -> Any:

@@ -11,7 +11,7 @@ REFUSED, INTERRUPTED = 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command. The status is 2 if the input is refused, and 3 if a fit cannot be trusted."""
+    """Run one command. The status is 2 for refused input, and 3 for a fit not to be trusted."""
     options = build_parser().parse_args(arguments)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)

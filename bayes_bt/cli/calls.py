@@ -39,7 +39,7 @@ class Call:
         self.name, self.arguments, self.keywords = name, arguments, keywords
 
     def __call__(self, *leading: Any) -> Any:
-        function = reduce(getattr, self.name.split("."), bayes_bt)
+        function: Any = reduce(getattr, self.name.split("."), bayes_bt)
         return function(*leading, *map(_value, self.arguments), **_value(self.keywords))
 
     def source(self, *leading: str) -> str:

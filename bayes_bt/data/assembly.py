@@ -23,7 +23,7 @@ def read_objects(objects: Objects) -> pd.DataFrame:
     if isinstance(objects, list | tuple | pd.Index | pd.Series | np.ndarray | range):
         table = pd.DataFrame({"object": list(objects)})
     else:
-        table = read_table(objects)  # type: ignore[arg-type]
+        table = read_table(objects)
     if ROW_NAMES in table.columns and not table[ROW_NAMES].str.isdigit().all():
         table = table.rename(columns={ROW_NAMES: "object"})
     if "object" in table.columns:

@@ -127,9 +127,10 @@ def amounts(values: pd.Series, *, whole: bool, blank_allowed: bool) -> np.ndarra
     if blank_allowed:
         good |= np.array([key(value) in ABSENT for value in uniques])
     if not good.all():
+        bad = listing(text(uniques[i]) for i in np.flatnonzero(~good))
         raise DataError(
-            f"Column {values.name!r} holds {listing(text(uniques[i]) for i in np.flatnonzero(~good))}"
-            f" in {places(values, ~good[codes])}. Correct it: each value must be a "
+            f"Column {values.name!r} holds {bad} in {places(values, ~good[codes])}. "
+            "Correct it: each value must be a "
             f"{'whole ' if whole else ''}number, 0 or more, with no thousands separator."
         )
     return parsed[codes]

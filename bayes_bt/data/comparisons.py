@@ -150,14 +150,14 @@ class Comparisons(Records):
         """
         sides = {"winner": winner, "loser": loser, "first": first, "second": second}
         read = _read(source, **sides, strength=strength, judge=judge, count=count)
-        shared = {"objects": objects, "case_sensitive": case_sensitive}
+        shared: dict[str, Any] = {"objects": objects, "case_sensitive": case_sensitive}
         return cls(**outcomes.winner_fields(*read, strengths, tie, **shared))
 
     @classmethod
     def from_matrix(
         cls, source: Source, *, objects: Objects | None = None, case_sensitive: bool = False
     ) -> Self:
-        """A square table of how often each row's object beat each column's. The diagonal is ignored."""
+        """A square table of each row's wins over each column. The diagonal is ignored."""
         table = read_table(source)
         return cls(**outcomes.matrix_fields(table, objects, case_sensitive=case_sensitive))
 

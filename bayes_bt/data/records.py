@@ -44,7 +44,7 @@ def pair_number(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return high * (high - 1) // 2 + np.minimum(one, other)
 
 
-def plural(count: float, noun: str) -> str:
+def plural(count: float | np.number, noun: str) -> str:
     """A count with its noun."""
     return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
 

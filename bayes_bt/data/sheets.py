@@ -22,7 +22,7 @@ def has_header(grid: pd.DataFrame, wanted: set[str]) -> bool:
 def table_in(
     grid: pd.DataFrame, wanted: set[str], notes: list[str], *, decimal_commas: bool
 ) -> pd.DataFrame:
-    """The rows under the header, indexed by line. `wanted` are names that the header should hold."""
+    """The rows under the header, indexed by line. The header should hold the `wanted` names."""
     grid = grid.fillna("").apply(lambda cells: cells.str.strip())
     grid.index = pd.RangeIndex(1, len(grid) + 1, name="line")
     filled = (grid != "").to_numpy()

@@ -21,10 +21,10 @@ from bayes_bt.design.terms import Terms, combine
 
 
 class Loadings(NamedTuple):
-    """Distinct rows of loadings, and which one each data row has. No index: all rows share one."""
+    """Distinct rows of loadings, and which one each data row has. No choice: all rows share one."""
 
     matrix: sparse.csr_array
-    index: np.ndarray | None = None
+    choice: np.ndarray | None = None
 
 
 type Feed = Callable[[Records], Loadings]

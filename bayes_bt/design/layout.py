@@ -84,7 +84,7 @@ class Design:
         return (rows + len(self.data) * np.arange(self.n_classes)[:, None]).ravel()
 
     def relabelling(self, order: np.ndarray, size: int) -> np.ndarray:
-        """Where to read a vector that starts with `theta`, so that class c takes `order[c]`'s place."""
+        """Where to read a parameter vector so that class c takes `order[c]`'s place."""
         source = np.arange(size)
         for name, effect in self.effects.items():
             if effect.classes > 1:
@@ -94,19 +94,19 @@ class Design:
     def is_constant(self, channel: str) -> bool:
         """Whether the channel has one value for all rows, whatever the data."""
         return all(
-            effect.terms is None and self._feed(effect, channel).index is None
+            effect.terms is None and self._feed(effect, channel).choice is None
             for effect in self._feeding(channel)
         )
 
     def cells(
         self, channels: Iterable[str], rows: np.ndarray, *also: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Group rows that agree in these channels. Returns each row's cell, and a row of each cell."""
+        """Group rows that agree in these channels: each row's cell, and a row of each cell."""
         copy, row = np.divmod(rows, len(self.data))
         keys = list(also)
         for channel in channels:
             for effect in self._feeding(channel):
-                if (index := self._feed(effect, channel).index) is not None:
+                if (index := self._feed(effect, channel).choice) is not None:
                     keys.append(index[row])
                 if effect.terms is not None and effect.terms.columns:
                     keys.append(self._encoded(effect)[1][row])

@@ -53,7 +53,7 @@ def slope_effect(
 def published_slope_effect(
     data: Records, affected: np.ndarray, slopes: Mapping[object, float] | None
 ) -> Effect:
-    """prefmod's betas. Comparison number j carries beta_j once for each skipped pair with object j."""
+    """prefmod's betas. Comparison j carries beta_j once for each skipped pair with object j."""
 
     def feed(rows: Records) -> Loadings:
         size, skipped = len(rows.objects), ~rows.answered

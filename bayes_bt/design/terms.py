@@ -19,7 +19,7 @@ _DECORATED_NUMBER = r"[-+(]?[$€£]? ?\d[\d.,' ]*[%$€£)]?"
 
 
 def combine(keys: Iterable[np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Number the distinct combinations of the keys. Returns each row's number, and a row of each."""
+    """Number the distinct combinations of the keys: each row's number, and a row of each."""
     codes = np.zeros(size, dtype=np.int64)
     for key in keys:
         own, uniques = pd.factorize(key, use_na_sentinel=False)
@@ -57,7 +57,7 @@ class Terms:
         self._checked = check_formula(formula, argument)
         self._frame, self._weights = frame, weights / weights.sum()
         self.columns = {
-            name: columns.find(frame, name, self._where) for name in self._checked.variables
+            name: str(columns.find(frame, name, self._where)) for name in self._checked.variables
         }
         self._levels: dict[str, pd.Index] = {}
         self._spec: Any = ModelSpec(
@@ -122,7 +122,8 @@ class Terms:
         if not (finite := np.isfinite(raw)).all():
             raise DataError(
                 f"{self._where}: {listing(np.array(self.names)[~finite.all(0)])} is not finite in "
-                f"{columns.places(frame, ~finite.all(1)[index])}. Correct the values or the formula."
+                f"{columns.places(frame, ~finite.all(1)[index])}. "
+                "Correct the values or the formula."
             )
         return raw, index
 
@@ -172,8 +173,8 @@ class Terms:
             written = levels.map(columns.text)
             if written.str.fullmatch(_DECORATED_NUMBER).mean() > 0.5 and words.any():
                 raise DataError(
-                    f"{self._where}: {name!r} holds {listing(levels[words], 3)}. Write them as plain "
-                    f"numbers, or write C({name}) if they are categories."
+                    f"{self._where}: {name!r} holds {listing(levels[words], 3)}. Write them as "
+                    f"plain numbers, or write C({name}) if they are categories."
                 )
             columns.refuse_twins(written, f"{self._where}, {name!r}", f"write C({name})")
         if len(levels) > MAX_TERMS:

@@ -72,14 +72,14 @@ def _curvature(density: Bound, point: np.ndarray) -> Callable[[np.ndarray], np.n
     gradient = density(point)[1]
 
     def bend(direction: np.ndarray) -> np.ndarray:
-        step = 1e-5 / max(abs(direction).max(), 1e-100)
+        step = 1e-5 / max(float(abs(direction).max()), 1e-100)
         return (gradient - density(point + step * direction)[1]) / step
 
     return bend
 
 
 def _information(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> np.ndarray:
-    """The Hessian's diagonal without the prior: exact for short runs, and estimated for long ones."""
+    """The Hessian's diagonal without the prior: exact for short runs, else estimated."""
     bend, diagonal = _curvature(density, x), np.zeros(len(x))
     signs = np.random.default_rng(0).choice([-1.0, 1.0], len(x))
     for block in hierarchy.blocks:

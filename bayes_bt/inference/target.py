@@ -46,7 +46,7 @@ class Target:
         return self._polish(self._diagonal.mode, np.arange(self._n_scales, len(self._positions)))
 
     def flat_modes(self, free: np.ndarray) -> list[Optimum]:
-        """From each start, a maximum of the likelihood over the free positions of the parameters."""
+        """From each start, a maximum of the likelihood over the free parameters."""
         moved = np.argsort(self._positions)[np.searchsorted(np.sort(self._positions), free)]
         self._density.weigh_prior(0)
         try:

@@ -55,7 +55,7 @@ def _reasons(data: Records, density: Density, options: Mapping[str, Any]) -> Ite
     if options["residual"] and options["objects"] is None:
         yield "residual=True adds to object covariates; give objects='~ ...' too."
     if options["position"] is not None and not data.ordered:
-        yield "position needs the order in which each pair was shown, and this layout has none; leave it out."
+        yield "position needs the order in which pairs were shown; these data have none. Omit it."
     if data.discount is not None and (has_effects or patterns or missing):
         yield (
             "Derived pairs are already discounted for their dependence, and have no skips; "
@@ -63,14 +63,14 @@ def _reasons(data: Records, density: Density, options: Mapping[str, Any]) -> Ite
         )
     by_judge = patterns or ("classes" if options["classes"] else "judges" if has_effects else None)
     if by_judge and len(data.judges) < (1 if patterns else 2):
-        yield f"{by_judge} needs several judges; name the judge column in the data, or leave it out."
+        yield f"{by_judge} needs several judges; name the judge column, or leave it out."
     if has_effects and (rival := patterns or (options["classes"] and "classes=LatentClasses()")):
         yield f"judges=JudgeEffects() and {rival} both model a judge's answers together; keep one."
     if isinstance(missing, MNAR):
         if density.unlinked(data.share) is not None:
-            yield "missing=MNAR() needs the density of unseen answers, which centre='unlinked' lacks; use centre='mass'."
+            yield "missing=MNAR() needs a density for unseen answers; replace centre='unlinked'."
         if missing.indifference and categories == 2:
-            yield "missing=MNAR(indifference=True) needs answers of more than one strength; these are binary."
+            yield "missing=MNAR(indifference=True) needs ties or strengths; these are binary."
     if not patterns:
         return
     n_objects = len(data.objects)
@@ -85,4 +85,4 @@ def _reasons(data: Records, density: Density, options: Mapping[str, Any]) -> Ite
             f"{MAX_PATTERNS:,}. Use judges=JudgeEffects(), which takes any number of objects."
         )
     if _is_prefmod(options) and len(data) < len(data.judges) * n_pairs:
-        yield "missing=MNAR(form='prefmod') needs every judge to be shown every pair; use form='selection'."
+        yield "MNAR(form='prefmod') needs every judge to be shown every pair; use form='selection'."

@@ -56,7 +56,8 @@ class Prior(Option):
         object.__setattr__(self, "distribution", distribution)
         object.__setattr__(self, "parameters", defaults | parameters)
         for name, value in self.parameters.items():
-            valid = isinstance(value, Real) and math.isfinite(value) and (name == "mu" or value > 0)
+            least = -math.inf if name == "mu" else 0
+            valid = isinstance(value, Real) and least < float(value) < math.inf
             if not valid and not (name == "sigma" and self.scale):
                 kind = "finite" if name == "mu" else "positive"
                 raise SpecError(f"{self!r} is not valid; give {name} as a {kind} number.")

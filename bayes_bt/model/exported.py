@@ -13,7 +13,7 @@ from bayes_bt.model.specification import Specification
 
 
 def named_model(specification: Specification, *, observed: bool) -> pm.Model:
-    """Coefficients are on the whitened scale of their priors; `log_worth` is the average judge's."""
+    """Coefficients are whitened, as their priors are; `log_worth` is the average judge's."""
     priors, design = specification.priors, specification.design
     with pm.Model(model=None, coords={"object": design.data.objects}) as model:
         for block in priors.scales.values():

@@ -17,7 +17,7 @@ from bayes_bt.model.distributions import normal
 from bayes_bt.model.families.base import Values
 from bayes_bt.model.options import Option
 
-# Opposite slopes of this size put the odds of skipping e^20 apart; the metric integral holds to here.
+# Opposite slopes of this size put the odds of skipping e^20 apart; the metric integral holds.
 MAX_SLOPE = 5
 
 

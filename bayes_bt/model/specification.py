@@ -94,7 +94,8 @@ class Specification:
         """The same model with some arguments changed."""
         for name in changes:
             require_choice("replace: argument", name, ["data", *self.options])
-        return type(self)(**{"data": self.source} | self.options | changes)
+        arguments: dict[str, Any] = {"data": self.source} | self.options | changes
+        return type(self)(**arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The design holds closures, so another process rebuilds it from the arguments.
@@ -118,7 +119,7 @@ class Specification:
 
     @cached_property
     def starts(self) -> list[np.ndarray]:
-        """Parameters to climb from: the priors' centres, scattered where there may be many modes."""
+        """Parameters to climb from: the priors' centres, scattered if there may be many modes."""
         centre, design = self.priors.centre(), self.design
         scattered = [
             design.positions(name).ravel()

@@ -1,4 +1,4 @@
-"""Plots. Each takes a fit, or the table that it would draw from, and returns a matplotlib figure."""
+"""Plots. Each takes a fit, or the table that it would draw, and returns a matplotlib figure."""
 
 from bayes_bt.plots.checks import predictive, skips, trace
 from bayes_bt.plots.rankings import ranks, wins, worths, worths_by

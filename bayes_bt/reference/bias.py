@@ -1,7 +1,7 @@
 """Removing the first-order bias of the estimate (Kosmidis and Firth, 2009).
 
-The score of each channel t is adjusted by sum_ab C_ab E[(u_a u_b + h_ab) u_t] / 2, where u and h are
-the first and second derivatives of one answer's log-density and C is the covariance of the
+The score of each channel t is adjusted by sum_ab C_ab E[(u_a u_b + h_ab) u_t] / 2, where u and h
+are the first and second derivatives of one answer's log-density and C is the covariance of the
 channels at that row.
 """
 

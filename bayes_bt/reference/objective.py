@@ -8,7 +8,7 @@ from bayes_bt.reference.slopes import Slopes
 
 
 class Independent:
-    """A sum over comparisons. Rows that are identical in every respect are counted, not repeated."""
+    """A sum over comparisons. Identical rows are counted, not repeated."""
 
     def __init__(self, problem: Problem) -> None:
         data, self._problem = problem.design.data, problem

@@ -94,7 +94,7 @@ class PatternTerms:
         return logs, {name: slope * loading for name, loading in loadings.items()}
 
     def _joint_odds(self, theta: np.ndarray, alphas: np.ndarray) -> tuple[np.ndarray, ...]:
-        """prefmod's log-odds (units, leading patterns, pairs), and the scores that the betas read."""
+        """prefmod's log-odds (units, leading patterns, pairs), and the scores that betas read."""
         design = self._problem.design
         patterns = every_pattern(self._density.size, len(design.data.objects))
         leading = self._density.scores[patterns[:, self._problem.affected]]

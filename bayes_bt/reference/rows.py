@@ -52,7 +52,8 @@ def skip_odds(values: Values, score: np.ndarray) -> tuple[np.ndarray, Values]:
 
 def curvature(slopes: Callable[[Values], Values], values: Values, names: list[str]) -> Curvature:
     """Minus the second derivatives in the named channels, by differencing the exact slopes."""
-    step, bends = 1e-4, {}
+    step = 1e-4
+    bends: Curvature = {}
     for name in names:
         down, up = (slopes(values | {name: values[name] + shift}) for shift in (-step, step))
         bends |= {(name, other): (down[other] - up[other]) / (2 * step) for other in names}

@@ -85,7 +85,7 @@ def prior_shares(fit: Posterior) -> pd.DataFrame:
 
 
 def _kinds(data: Records, share: np.ndarray) -> tuple[pd.Index, np.ndarray]:
-    """Labels from the first object's end to the second's and then "skipped", and each one's kind."""
+    """Labels from the first object's end to the second's, then "skipped"; and each one's kind."""
     if isinstance(data.scale, Categories):
         labels, kind = [str(level) for level in data.scale.levels], data.scale.positions(share)
     else:

@@ -80,7 +80,7 @@ def _labels(name: str, effect: Effect) -> Iterator[str]:
 
 
 def _standard_couples(n_objects: int) -> tuple[pd.Index, np.ndarray]:
-    """Labels such as 12.13, and the signs that put the lower-numbered object first in both pairs."""
+    """Labels such as 12.13, and the signs that put each pair's lower-numbered object first."""
     table = couples(n_objects)
     labels = [
         ".".join(f"{min(row.shared, end) + 1}{max(row.shared, end) + 1}" for end in row[2:4])

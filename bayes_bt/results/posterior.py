@@ -71,7 +71,7 @@ class Posterior(Result):
         return summarise_draws(quantity(self.points), index)
 
     def worth(self, at: At = None, *, latent_class: int | None = None) -> pd.DataFrame:
-        """Each object's worth and log-worth, its rank with an interval, and its chance of being best.
+        """Each object's worth, log-worth and rank, with intervals, and its chance of being best.
 
         With judge effects these are the typical judge's. With latent classes they are the average
         judge's, unless a class is given by its number.
@@ -80,7 +80,7 @@ class Posterior(Result):
         return super().worth(at, latent_class=latent_class).join(ranks.drop(columns="mean_rank"))
 
     def ranks(self, at: At = None, *, latent_class: int | None = None) -> pd.DataFrame:
-        """The objects in order of mean log-worth, with rank intervals and the chance of being best."""
+        """The objects by mean log-worth, with rank intervals and the chance of being best."""
         log_worth = quantities.log_worths(self.model, at, latent_class)(self.points)
         ranks = quantities.chunked(quantities.ranks_of, log_worth.shape[1])(log_worth)
         summary = summarise_draws(ranks, self.objects)

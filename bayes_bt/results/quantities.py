@@ -44,7 +44,7 @@ def covariate_values(model: Specification, at: At) -> dict[str, object]:
     values = {}
     for name, value in (at or {}).items():
         found = known.get(name) or known.get(columns.text(name).casefold())
-        if found is None or np.ndim(value):
+        if found is None or not pd.api.types.is_scalar(value):
             raise SpecError(
                 f"at={{{name!r}: {value!r}}} is not valid; give one value for a covariate of the "
                 f"model, which has {listing(sorted(used), 12) or 'none'}."
@@ -59,7 +59,7 @@ def object_values(design: Design, coefficients: np.ndarray, points: np.ndarray) 
         coefficients = coefficients @ traits.matrix[traits.index].T.astype(points.dtype)
     if "residual" in design.effects:
         residual = points[:, design.slices["residual"]]
-        coefficients = coefficients + np.expand_dims(residual, [*range(1, coefficients.ndim - 1)])
+        coefficients = coefficients + np.expand_dims(residual, (*range(1, coefficients.ndim - 1),))
     return coefficients - coefficients.mean(-1, keepdims=True)
 
 
@@ -111,7 +111,7 @@ def chosen_pairs(model: Specification, objects: list[object] | None) -> np.ndarr
 
 
 def pair_outcomes(model: Specification, pairs: np.ndarray, at: At) -> Quantity:
-    """(points, 3 * pairs): a typical judge's chances of first, tie and second, on neutral ground."""
+    """(points, 3 * pairs): the chances of first, tie and second, on neutral ground."""
     zeros = np.zeros(pairs.shape[1], dtype=int)
     rows = replace(
         model.data.take(zeros, np.ones(len(zeros))),

@@ -50,6 +50,6 @@ def _shaped(effect: Effect, value: Any) -> np.ndarray:
     array = np.asarray(value, dtype=float)
     if array.size != effect.size or array.squeeze().shape != np.empty(effect.shape).squeeze().shape:
         raise SpecError(
-            f"parameters: {effect.name} has the shape {array.shape}; give it {labels or 'one value'}."
+            f"parameters: {effect.name} has shape {array.shape}; give {labels or 'one value'}."
         )
     return array.reshape(effect.shape)

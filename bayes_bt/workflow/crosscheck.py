@@ -143,7 +143,7 @@ def _mode_coefficients(model: Specification) -> pd.Series | float:
 
 
 def _pulled(ml: Estimate, fit: Posterior) -> pd.Series:
-    """The posterior mode if the likelihood were normal about the estimate, and the priors normal."""
+    """The posterior mode if the priors, and the likelihood about the estimate, were normal."""
     model, design = ml.model, ml.model.design
     directions = np.vstack([ml.optimum.spread, 100 * ml.optimum.flat])
     seen = np.vstack([ml.points, directions])

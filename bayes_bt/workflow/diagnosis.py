@@ -88,7 +88,7 @@ def _influence(fit: Posterior) -> Iterator[Finding]:
     from bayes_bt.workflow.validation import loo
 
     result = loo(fit, None, False, None)
-    k, unit = result.pareto_k.values, result.scoring["unit"]
+    k, unit = result.pareto_k.values, str(result.pareto_k.dims[0])
     bad, checked = int((k > result.good_k).sum()), int(np.isfinite(k).sum())
     message = f"No single {unit} sways the fit (the largest Pareto k is {np.nanmax(k):.2f})."
     if bad:

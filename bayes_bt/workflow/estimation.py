@@ -116,7 +116,7 @@ def lr_test(a: Estimate | Specification, b: Estimate | Specification) -> Likelih
 
 
 def _is_nested(small: Specification, large: Specification) -> bool:
-    """Whether the larger model can match every linear predictor of the smaller, at a random point."""
+    """Whether the larger model can match the smaller's linear predictors at a random point."""
     from scipy.sparse.linalg import lsqr
 
     inner, outer = small.design, large.design

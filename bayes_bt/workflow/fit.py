@@ -84,8 +84,8 @@ class Fit(Posterior):
     ) -> pd.DataFrame:
         """The chances that an answer favours the first object, is a tie or favours the second.
 
-        `new` has the object columns (`first` and `second`, or as in the fitted data) and the model's
-        covariates; by default it is the fitted data. A known judge gets that judge's effects.
+        `new` has the object columns (`first` and `second`, or as in the fitted data) and the
+        model's covariates; by default it is the fitted data. A known judge gets their own effects.
         Any other row is for a new judge, so its interval includes the spread between judges.
         """
         return prediction.predict(self, new, seed)
@@ -97,7 +97,7 @@ class Fit(Posterior):
         are also kept in `idata["imputed"]`.
         """
         answers = self.extend("imputed", seed=seed)["imputed"]["answer"]
-        values, scale = answers.values.reshape(len(self.points), -1), self.model.data.scale
+        values, scale = np.asarray(answers).reshape(len(self.points), -1), self.model.data.scale
         if isinstance(scale, Categories):
             values = scale.answers(scale.shares)[values]
         labels = {n: answers[n].values for n in ("judge", "first", "second") if n in answers.coords}

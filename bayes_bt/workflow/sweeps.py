@@ -45,8 +45,8 @@ def sweep(
     axes |= {} if slopes is None else {"slopes": slopes}
     if not axes or not all(isinstance(grid, Sequence) and grid for grid in axes.values()):
         raise SpecError(
-            "sweep needs lists to run over, as in priors={'worth': [Prior('Normal', sigma=1), ...]} "
-            "or slopes=[{'A': 0.5}, ...]."
+            "sweep needs lists to run over, as in "
+            "priors={'worth': [Prior('Normal', sigma=1), ...]} or slopes=[{'A': 0.5}, ...]."
         )
     covariate_values(model, at)
     grid = [dict(zip(axes, chosen, strict=True)) for chosen in product(*axes.values())]

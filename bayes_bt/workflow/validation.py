@@ -113,7 +113,9 @@ def compare(
     unit = unit or max([*given[:1], *map(default_unit, models)])
     refuse_incomparable(
         {
-            name: scoring(fit.model) | {"unit": unit} if isinstance(fit, Posterior) else fit.scoring
+            name: scoring(fit.model) | {"unit": unit}
+            if isinstance(fit, Posterior)
+            else vars(fit)["scoring"]
             for name, fit in fits.items()
         }
     )

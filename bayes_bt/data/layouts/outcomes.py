@@ -140,7 +140,7 @@ def _winning_side(
         (folded.isin([columns.text(word).casefold() for word in tie]), 0),
         (folded.isin(columns.ABSENT), np.nan),
     ]
-    side = np.select(*zip(*cases, strict=True), default=np.inf)
+    side = np.select([case for case, _ in cases], [value for _, value in cases], np.inf)
     if (stray := np.isinf(side)).any():
         raise DataError(
             f"Column {winner.name!r} holds {listing(won[stray].unique())} in "

@@ -96,10 +96,10 @@ def _named_pairs(labels: pd.Index, names: pd.Index | None) -> Pairs:
         for mark in re.finditer(_VERSUS + "|[-_./ ]" * bool(known), text, re.IGNORECASE):
             sides = [text[: mark.start()].strip(), text[mark.end() :].strip()]
             matched = [known.get(side) or known.get(side.casefold()) for side in sides]
+            explicit = all(sides) and re.fullmatch(_VERSUS, mark[0], re.IGNORECASE)
             if all(matched):
                 pairs[label] = (matched[0], matched[1])
-            elif all(sides) and re.fullmatch(_VERSUS, mark[0], re.IGNORECASE):
+            elif explicit and (names is None or any(matched)):
                 # A misspelt object is kept, so that it is refused by name and not dropped.
-                if names is None or any(matched):
-                    pairs.setdefault(label, (matched[0] or sides[0], matched[1] or sides[1]))
+                pairs.setdefault(label, (matched[0] or sides[0], matched[1] or sides[1]))
     return pairs

@@ -51,7 +51,7 @@ class Density(ABC):
         return ["eta", *(channel for effect in self.effects for channel in effect.feeds)]
 
     def unlinked(self, share: np.ndarray) -> np.ndarray | None:
-        """Rows on which the worths are switched off because of their answer, if the family does so."""
+        """Rows whose answer switches the worths off, if the family has any."""
         return None
 
     def score(self, share: np.ndarray) -> np.ndarray:

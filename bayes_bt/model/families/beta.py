@@ -43,7 +43,7 @@ class Beta(Family):
         "mass": P(1) = logistic(eta - c) and P(0) = logistic(-eta - c), if any answer is at an end.
         "squeeze": each share y becomes (y (N - 1) + 0.5) / N, as in Grand and Dittrich.
     centre
-        "mass": between the ends, P(0.5) = e^tau / (e^tau + 2 cosh(eta / 2)), if any answer is there.
+        "mass": between the ends, P(0.5) = e^tau / (e^tau + 2 cosh(eta / 2)), if any is there.
         "value": 0.5 is an ordinary value of the density.
         "unlinked": the worths are switched off for a tied answer, as in Grand and Dittrich.
     squeeze_n

@@ -13,7 +13,8 @@ class Categorical(Ordered):
         distance = abs(2 * np.arange(self.size) - self.size + 1) // 2
         ties = {step: values[f"tie_{step}"] for step in range(distance.max())}
         logits = [
-            s * eta / 2 + ties.get(step, 0) for s, step in zip(self.scores, distance, strict=True)
+            s * eta / 2 + ties.get(step, 0)
+            for s, step in zip(self.scores, distance.tolist(), strict=True)
         ]
         top = np.maximum.reduce(logits)
         odds = [np.exp(logit - top) for logit in logits]
