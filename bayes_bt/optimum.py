@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -73,8 +73,10 @@ def restricted(
     return narrowed, place
 
 
-def ascend(objective: Objective, start: np.ndarray, tolerance: float) -> np.ndarray:
-    """A local maximum by L-BFGS, stopping when no slope exceeds the tolerance."""
+def ascend(
+    objective: Objective, start: np.ndarray, tolerance: float, reach: np.ndarray | None = None
+) -> np.ndarray:
+    """A local maximum within reach by L-BFGS, stopping when no slope exceeds the tolerance."""
     floor = objective(start)[0]
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -83,7 +85,9 @@ def ascend(objective: Objective, start: np.ndarray, tolerance: float) -> np.ndar
         return floor - np.fmax(value, floor - 1e3 - abs(floor)), -np.nan_to_num(gradient)
 
     options = {"gtol": tolerance, "ftol": 0, "maxiter": 300, "maxcor": 20}
-    return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
+    bounds = None if reach is None else Bounds(start - reach, start + reach)
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return np.asarray(found.x)
 
 
 def newton(
@@ -107,7 +111,7 @@ def newton(
         step = axes @ (axes.T @ gradient / np.maximum(abs(strengths), 1e-9 * max(strengths[-1], 1)))
         earlier, gain = gain, step @ gradient
         # A ridge looks slightly curved until the last of the gradient is gone.
-        if max(gain, earlier if strengths[0] < 0.1 else 0) < 1e-10 + 1e-4 * noise:
+        if max(gain, earlier if strengths[0] < 0.1 else 0) < 1e-10 + noise / 100:
             break
         step /= max(1, abs(step).max() / 3)
         for _ in range(30):

@@ -79,6 +79,12 @@ class Design:
                 ] = 0
         return np.flatnonzero(free)
 
+    @cached_property
+    def not_random(self) -> np.ndarray:
+        """The positions that remain once the random effects are integrated out."""
+        effects = self.effects.items()
+        return np.concatenate([self.positions(n).ravel() for n, e in effects if not e.random])
+
     def in_every_class(self, rows: np.ndarray) -> np.ndarray:
         """These data rows, once for each class."""
         return (rows + len(self.data) * np.arange(self.n_classes)[:, None]).ravel()

@@ -6,11 +6,14 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from bayes_bt.inference.native import Bound
-from bayes_bt.inference.transport import Hierarchy, Transport
+from bayes_bt.inference.transport import START, STOP, UNSEEN_MEAN, Hierarchy, Transport
 from bayes_bt.optimum import ascend
 
 _PROBES = 16
 _MAX_DENSE = 600
+# Random effects are nearly independent given the rest, so a large matrix would gain them little.
+_MAX_DENSE_RANDOM = 150
+_LOG_SCALE_STEP = 0.7
 # The dense matrix is read twice for each gradient, so it must not outweigh the likelihood.
 _MAX_LINEAR_ENTRIES = 1_500_000
 
@@ -50,16 +53,24 @@ def whiten(diagonal: Transport, hierarchy: Hierarchy) -> Transport:
     factor = (axes / np.sqrt(np.maximum(strengths, 0.25 * prior @ axes**2))).T
     linear = np.hstack([factor, factor @ follow / np.sqrt(diagonal.precision[local])])
     order = np.concatenate([dense, local])
+    governed = hierarchy.by_scale(np.ones(size))
+    knees = np.sqrt(
+        governed / np.maximum(hierarchy.by_scale(diagonal.information), governed + 1e-9)
+    )
     return Transport(
-        diagonal.density, hierarchy, diagonal.mode, diagonal.information, order, linear
+        diagonal.density, hierarchy, diagonal.mode, diagonal.information, order, linear, knees
     )
 
 
 def _climb(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> Transport:
     """Alternate between measuring the information and moving to the mode that it implies."""
     transport = Transport(density, hierarchy, x, _information(density, hierarchy, x))
-    for _ in range(8):
-        step = ascend(transport, np.zeros(len(x)), 0.01)
+    is_scale = hierarchy.by_scale(np.ones(len(x))) > 0
+    for _ in range(12):
+        # The information holds only nearby, and far away a scale can seem to gain without end.
+        reach = np.where(is_scale, _LOG_SCALE_STEP * np.sqrt(transport.precision), np.inf)
+        reach[hierarchy.held] = 0
+        step = ascend(transport, np.zeros(len(x)), 0.01, reach if is_scale.any() else None)
         x = transport.expand(step)
         transport = Transport(density, hierarchy, x, _information(density, hierarchy, x))
         if abs(step).max() < 0.5:
@@ -88,8 +99,13 @@ def _information(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> np.ndar
             probe[probed] = signs[probed]
             diagonal[probed] = (probe * bend(probe))[probed]
     information = np.maximum(diagonal - hierarchy.spread(x) ** -2, 0)
+    # Where a run's mean is unseen, its information lies in one direction fewer.
+    lengths = hierarchy.runs[:, STOP] - hierarchy.runs[:, START]
+    information *= np.repeat(
+        lengths / np.maximum(lengths - hierarchy.runs[:, UNSEEN_MEAN], 1), lengths
+    )
     # A scale's curvature depends on the form of its block, so take a typical value.
-    governed = np.bincount(hierarchy.scale_of + 1, minlength=len(x) + 1)[1:]
+    governed = hierarchy.by_scale(np.ones(len(x)))
     return np.where(governed > 0, governed / 4, information)
 
 
@@ -97,7 +113,8 @@ def _dense_positions(hierarchy: Hierarchy, size: int) -> np.ndarray:
     """Whole blocks, the smallest first, while the matrix stays cheap."""
     room = min(_MAX_DENSE, max(_MAX_LINEAR_ENTRIES // size, 32))
     chosen: list[int] = []
-    for block in sorted(hierarchy.blocks, key=len):
-        if len(chosen) + len(block) <= room:
+    blocks = zip(hierarchy.blocks, hierarchy.random, strict=True)
+    for block, random in sorted(blocks, key=lambda pair: len(pair[0])):
+        if len(chosen) + len(block) <= min(room, _MAX_DENSE_RANDOM if random else room):
             chosen += block
     return np.array(sorted(chosen), dtype=int)

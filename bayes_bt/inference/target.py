@@ -92,4 +92,5 @@ def _hierarchy(blocks: list[Block]) -> Hierarchy:
         spans.append(range(start, stops[-1]))
         start = stops[-1]
     spread = np.concatenate([np.full(len(block.positions), block.prior.spread) for block in blocks])
-    return Hierarchy(np.hstack(runs).T, spread, spans)
+    held = [scale_at[str(block.prior.scale)] for block in blocks if block.multiplies]
+    return Hierarchy(np.hstack(runs).T, spread, spans, [block.random for block in blocks], held)

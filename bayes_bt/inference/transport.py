@@ -10,6 +10,10 @@ independent of sigma, so there is no funnel: this is the non-centred form where 
 the centred form where they are strong, and the right blend between. The mean of a group that the
 data cannot see is given back its prior spread.
 
+A learned sigma is sampled as c sinh(u), where the *knee* c is the spread at which the data begin to
+see it. That is the log scale above the knee. Below it u passes smoothly through zero, where the log
+scale would have a long, slow tail. Either sign of u gives the same posterior.
+
 Linear dependence is removed too. The z of a few *dense* parameters is a matrix times the sampled
 vector, and the m of the other, *local*, ones follows the dense ones by a shear.
 """
@@ -26,7 +30,7 @@ from bayes_bt.inference.native import call_density, pointer
 _FAST: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp"}, "error_model": "numpy"}
 # Columns of `Transport.runs`, and rows of the per-parameter table.
 START, STOP, SCALE, UNSEEN_MEAN = range(4)
-_MODE, _INFORMATION, _PRECISION, _SPREAD = range(4)
+_MODE, _INFORMATION, _PRECISION, _SPREAD, _KNEE = range(5)
 
 
 @numba.njit(**_FAST)
@@ -37,6 +41,14 @@ def _unpack(table: Any) -> Any:
         numba.carray(pointer(table[8]), table[9], np.int64),
         numba.carray(pointer(table[10]), (table[11], table[12]), np.float64),
     )
+
+
+@numba.njit(**_FAST)
+def _sigma(work: Any, known: Any, start: int, scale: int) -> float:
+    """A run's prior spread, with the sign of its u."""
+    if scale < 0:
+        return known[_SPREAD, start]
+    return np.copysign(np.exp(work[0, scale]), work[4, scale] if known[_KNEE, scale] else 1.0)
 
 
 @numba.njit(**_FAST)
@@ -57,7 +69,7 @@ def _forward(v: Any, work: Any, table: Any) -> float:
     log_jacobian, product = 0.0, 1.0
     for run in range(len(runs)):
         start, stop, scale = runs[run, START], runs[run, STOP], runs[run, SCALE]
-        sigma = known[_SPREAD, start] if scale < 0 else np.exp(x[scale])
+        sigma = _sigma(work, known, start, scale)
         log_jacobian += 0.0 if scale < 0 else (stop - start) * x[scale]
         mean, inflation = 0.0, 0.0
         for at in range(start, stop):
@@ -75,6 +87,13 @@ def _forward(v: Any, work: Any, table: Any) -> float:
             product /= rho
             for at in range(start, stop):
                 x[at] += sigma * (1.0 - rho) * rho * mean / (stop - start)
+        knee = known[_KNEE, start]
+        if knee > 0:
+            middle = np.arcsinh(np.exp(known[_MODE, start]) / knee)
+            u = middle + np.tanh(middle) * (x[start] - known[_MODE, start])
+            mixed[start] = u
+            x[start] = np.log(knee * abs(np.sinh(u)))
+            log_jacobian += np.log(np.tanh(middle) / abs(np.tanh(u)))
     return log_jacobian + np.log(product)
 
 
@@ -82,11 +101,15 @@ def _forward(v: Any, work: Any, table: Any) -> float:
 def _backward(work: Any, out: Any, table: Any) -> None:
     """Carry the gradient in x, the last row of `work`, back to the sampled vector."""
     runs, known, order, linear = _unpack(table)
-    x, z, m, r, mixed, slope = work[0], work[1], work[2], work[3], work[4], work[5]
-    size, n_dense = len(x), len(linear)
+    z, m, r, mixed, slope = work[1], work[2], work[3], work[4], work[5]
+    size, n_dense = len(z), len(linear)
     for run in range(len(runs) - 1, -1, -1):
         start, stop, scale = runs[run, START], runs[run, STOP], runs[run, SCALE]
-        sigma = known[_SPREAD, start] if scale < 0 else np.exp(x[scale])
+        sigma = _sigma(work, known, start, scale)
+        knee = known[_KNEE, start]
+        if knee > 0:
+            u, rate = mixed[start], np.tanh(np.arcsinh(np.exp(known[_MODE, start]) / knee))
+            slope[start] = rate * (slope[start] / np.tanh(u) - 2.0 / np.sinh(2.0 * u))
         through_mean, by_scale = 0.0, 0.0
         if runs[run, UNSEEN_MEAN]:
             total, inflation, mean, mean_slope = 0.0, 0.0, 0.0, 0.0
@@ -155,18 +178,26 @@ class Hierarchy:
         scale (before the run itself) or -1, and whether the data cannot see its mean.
     fixed_spread
         Each parameter's prior spread, where it is not learned.
-    blocks
-        The stretches of parameters that share a prior.
+    blocks, random
+        The stretches of parameters that share a prior, and which of them are random effects.
+    held
+        The log scales that have no mode worth finding, since their blocks multiply others.
     """
 
     runs: np.ndarray
     fixed_spread: np.ndarray
     blocks: list[range]
+    random: list[bool]
+    held: list[int]
 
     @property
     def scale_of(self) -> np.ndarray:
         """For each parameter, the position of its log scale or -1."""
         return np.repeat(self.runs[:, SCALE], self.runs[:, STOP] - self.runs[:, START])
+
+    def by_scale(self, values: np.ndarray) -> np.ndarray:
+        """At each log scale's position, the sum of the values of the parameters that it governs."""
+        return np.bincount(self.scale_of + 1, values, len(values) + 1)[1:]
 
     def spread(self, x: np.ndarray) -> np.ndarray:
         """Each parameter's prior spread at x."""
@@ -184,6 +215,8 @@ class Transport(native.Bound):
         The model's positions of the dense parameters, followed by the local ones.
     linear
         (dense, all): each dense variable's contribution to the dense z and then to the local m.
+    knees
+        Each log scale's knee; zero elsewhere, and where the log scale is to be kept.
     """
 
     def __init__(
@@ -194,10 +227,12 @@ class Transport(native.Bound):
         information: np.ndarray,
         order: np.ndarray | None = None,
         linear: np.ndarray | None = None,
+        knees: np.ndarray | None = None,
     ) -> None:
         self.density, self.mode, self.information = density, mode, information
         self.precision = information + hierarchy.spread(mode) ** -2
-        known = np.stack([mode, information, self.precision, hierarchy.fixed_spread])
+        knees = np.zeros(len(mode)) if knees is None else knees
+        known = np.stack([mode, information, self.precision, hierarchy.fixed_spread, knees])
         order = np.arange(len(mode)) if order is None else order
         linear = np.empty((0, len(mode))) if linear is None else linear
         arrays = [hierarchy.runs.astype(np.int64), known, order.astype(np.int64), linear]

@@ -17,13 +17,17 @@ MANY_OBJECTS = 12
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Parameters that share a prior. `groups` is as in `Effect`."""
+    """Parameters that share a prior. `groups` and `random` are as in `Effect`.
+
+    A block that `multiplies` other parameters changes how much the data say about them.
+    """
 
     name: str
     prior: Prior
     positions: np.ndarray
     groups: np.ndarray | None = None
     random: bool = False
+    multiplies: bool = False
 
 
 def worth_priors(worth: Effect) -> dict[str, Prior]:
@@ -165,4 +169,4 @@ def _blocks(design: Design, effect: Effect, wanted: Mapping[str, Prior]) -> Iter
         groups = effect.groups
         if effect.zero_sum == "levels":
             groups = np.full(piece.size // effect.shape[2], effect.shape[2])
-        yield Block(name, prior, piece.ravel(), groups, effect.random)
+        yield Block(name, prior, piece.ravel(), groups, effect.random, "stretch" in effect.feeds)

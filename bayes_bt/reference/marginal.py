@@ -5,15 +5,15 @@ over z is taken by quasi-random nodes, centred and scaled by the Laplace approxi
 exact for a normal integrand and corrects Laplace for the rest. The gradient is the posterior mean
 of the complete-data gradient (Fisher), and the information follows Louis (1982).
 
-The parameters are theta followed by sigma, whose sign does not matter.
+The parameters are the rest of theta followed by sigma, whose sign does not matter.
 """
 
 from functools import cache
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
-from scipy.stats import qmc
+from scipy.special import ndtri, softmax
+from scipy.stats import chi2, qmc
 
 from bayes_bt.design.effects import Effect, one_hot
 from bayes_bt.errors import SpecError
@@ -21,14 +21,14 @@ from bayes_bt.reference.densities.base import Values
 from bayes_bt.reference.rows import Problem, Rows, curvature, normalised
 
 MAX_DIMENSION = 250
-_WORK = 250_000  # rows times nodes in one batch, and in all if the data are small
+_WORK = 100_000  # rows times nodes in one batch
 
 
 class Marginal:
     """The integrated log-likelihood of all the data."""
 
     def __init__(self, problem: Problem, effect: Effect, nodes: int | None = None) -> None:
-        data = problem.design.data
+        design, data = problem.design, problem.design.data
         owners = np.zeros(effect.size, dtype=int) if effect.owners is None else effect.owners
         unit = np.zeros(len(data), dtype=int) if effect.owners is None else data.judge
         dimension, length = np.bincount(owners), np.bincount(unit)
@@ -37,19 +37,20 @@ class Marginal:
                 f"fit_ml integrates over at most {MAX_DIMENSION} {effect.name} effects at a time, "
                 f"and this model has {dimension.max():,}. Use judges=None and residual=False."
             )
-        slots = problem.design.positions(effect.name).ravel()
+        slots = design.positions(effect.name).ravel()
         self._batches = []
         for size in np.unique(dimension):
-            wanted = nodes or max(np.clip(_WORK // len(data), 64, 2048), 8 * size)
+            wanted = nodes or max(np.clip(problem.density.effort // len(data), 32, 2048), 12 * size)
             n_nodes = 2 ** int(np.log2(wanted))
             alike = np.flatnonzero(dimension == size)
             batch = np.cumsum(length[alike]) * n_nodes // _WORK
             for units in np.split(alike, np.flatnonzero(np.diff(batch)) + 1):
-                rows = Rows(problem, np.flatnonzero(np.isin(unit, units)))
+                rows = Rows(problem, np.flatnonzero(np.isin(unit, units)), design.not_random)
                 own = np.flatnonzero(np.isin(owners, units))
                 own = slots[own[np.argsort(owners[own], kind="stable")]]
                 owner = np.searchsorted(units, unit[rows.rows])
-                self._batches.append(_Batch(rows, data.weight[rows.rows], owner, own, n_nodes))
+                loadings = design.matrix("eta", rows.rows)[:, own]
+                self._batches.append(_Batch(rows, data.weight[rows.rows], owner, loadings, n_nodes))
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         value, scores = self.scores(point)
@@ -71,28 +72,33 @@ class _Batch:
     """Units with the same number of effects."""
 
     def __init__(
-        self, rows: Rows, count: np.ndarray, owner: np.ndarray, slots: np.ndarray, nodes: int
+        self,
+        rows: Rows,
+        count: np.ndarray,
+        owner: np.ndarray,
+        loadings: sparse.csr_array,
+        nodes: int,
     ) -> None:
         self._rows, self._count, self._owner = rows, count, owner
-        self._shape = (owner.max() + 1, len(slots) // (owner.max() + 1))
-        self._loadings = rows.matrices["eta"][:, slots]
+        self._shape = (owner.max() + 1, loadings.shape[1] // (owner.max() + 1))
+        self._loadings = loadings
         self._by_unit = one_hot(owner, self._shape[0])
         self._mode = np.zeros(self._shape)
-        # Each unit mirrors the nodes differently, so that their errors average out.
-        signs = np.random.default_rng(slots[0]).choice([-1.0, 1.0], (*self._shape, 1))
-        self._signs, self._nodes = signs, _standard_nodes(self._shape[1], nodes)
+        # Each unit turns the nodes differently, so that their errors average out.
+        scatter = np.random.default_rng(rows.rows[0]).normal(size=(*self._shape, self._shape[1]))
+        self._turns = np.linalg.qr(scatter)[0]
+        self._nodes, self._log_weight = _standard_rule(self._shape[1], nodes)
 
     def integrate(self, point: np.ndarray, *, information: bool = False) -> tuple[np.ndarray, ...]:
         rows, sigma, values = self._rows, point[-1], self._rows.values(point[:-1])
         factor = np.linalg.cholesky(np.linalg.inv(self._laplace(values, sigma)))
-        z = self._mode[..., None] + factor @ (self._signs * self._nodes)
+        z = self._mode[..., None] + factor @ self._turns @ self._nodes
         shift = (self._loadings @ z.reshape(self._mode.size, -1)).T
         values["eta"] = values["eta"] + sigma * shift
         value, slopes = rows.terms(values)
-        log_ratio = ((self._nodes**2).sum(0) - (z**2).sum(1)).T / 2
-        log_ratio += np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(1) - np.log(len(shift))
+        log_ratio = (self._log_weight - (z**2).sum(1) / 2).T
+        log_ratio += np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(1)
         total, posterior = normalised((value * self._count) @ self._by_unit + log_ratio)
-
         weight = posterior[:, self._owner] * self._count
         by_scale = (slopes["eta"] * shift * self._count) @ self._by_unit
         by_theta = sum(
@@ -104,7 +110,7 @@ class _Batch:
         )
         if not information:
             return total, scores
-        bends = curvature(lambda at: rows.terms(at)[1], values, list(values))
+        bends = curvature(lambda at: rows.terms(at)[1], values, list(values), slopes)
         complete = np.zeros((len(point), len(point)))
         complete[:-1, :-1] = rows.information(
             {k: (weight * b).sum(0) for k, b in bends.items()}, np.ones(1)
@@ -136,17 +142,15 @@ class _Batch:
         def at(z: np.ndarray) -> Values:
             return values | {"eta": values["eta"] + sigma * (self._loadings @ z.ravel())}
 
-        def height(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def height(z: np.ndarray) -> tuple[np.ndarray, Values]:
             value, slopes = self._rows.terms(at(z))
-            slope = sigma * (slopes["eta"] * self._count) @ self._loadings
-            return (value * self._count) @ self._by_unit - (z**2).sum(1) / 2, slope.reshape(
-                z.shape
-            ) - z
+            return (value * self._count) @ self._by_unit - (z**2).sum(1) / 2, slopes
 
         z, size = self._mode, self._shape[1]
         for _ in range(50):
-            value, slope = height(z)
-            bend = curvature(lambda v: self._rows.terms(v)[1], at(z), ["eta"])["eta", "eta"]
+            value, slopes = height(z)
+            slope = (sigma * (slopes["eta"] * self._count) @ self._loadings).reshape(z.shape) - z
+            bend = curvature(lambda v: self._rows.terms(v)[1], at(z), ["eta"], slopes)["eta", "eta"]
             blocks = (
                 (self._loadings.T * (np.maximum(bend, 0) * self._count)) @ self._loadings
             ).tocoo()
@@ -155,7 +159,7 @@ class _Batch:
                 sigma**2 * blocks.data
             )
             step = np.linalg.solve(precision, slope[..., None])[..., 0]
-            if not (step * slope).sum(1).max() > 1e-8:
+            if not (step * slope).sum(1).max() > 1e-5:
                 break
             for _ in range(20):
                 if not (worse := ~(height(z + step)[0] >= value - 1e-9)).any():
@@ -167,8 +171,16 @@ class _Batch:
 
 
 @cache
-def _standard_nodes(dimension: int, count: int) -> np.ndarray:
-    """(dimension, count) normal nodes whose first three moments are exact."""
-    half = ndtri(qmc.Sobol(dimension, rng=0).random(count // 2)).T
-    half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
-    return np.hstack([half, -half])
+def _standard_rule(dimension: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes (dimension, count) and log-weights that integrate a normal density and its moments.
+
+    The nodes are spread as Student's t, so that a skewed integrand's long tail is reached.
+    """
+    freedom = 3 + dimension
+    uniform = qmc.Sobol(dimension + 1, rng=0).random(count // 2).T
+    half = ndtri(uniform[1:]) / np.sqrt(chi2.ppf(uniform[0], freedom) / freedom)
+    square = (half**2).sum(0)
+    weight = softmax((freedom + dimension) / 2 * np.log1p(square / freedom) - square / 2)
+    half = np.linalg.solve(np.linalg.cholesky((half * weight) @ half.T), half)
+    log_weight = np.log(weight / 2 + 1e-300) + (half**2).sum(0) / 2
+    return np.hstack([half, -half]), np.tile(log_weight, 2)

@@ -17,13 +17,14 @@ MAX_PARAMETERS = 3000
 
 
 class Reference:
-    """A model's likelihood. Its points are theta, followed by the scale of any random effect."""
+    """A model's likelihood. Its points are theta, less any random effect, and then its scale."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem, design = problem, problem.design
         self.random = [effect for effect in design.effects.values() if effect.random]
         self._plain = design.n_classes == 1 and not problem.needs_patterns
-        self.free = np.append(design.free, [design.size] * bool(self.random)).astype(int)
+        self._free = np.searchsorted(design.not_random, design.free)
+        self.free = np.append(self._free, [len(design.not_random)] * bool(self.random)).astype(int)
 
     @cached_property
     def by_judge(self) -> ByJudge:
@@ -31,7 +32,7 @@ class Reference:
         return ByJudge(self._problem)
 
     def maximise(self, starts: Sequence[np.ndarray], bias: str | None = None) -> Optimum:
-        """The highest maximum that the starts, which are values of theta, lead to."""
+        """The highest maximum that the starts, which have no scale, lead to."""
         self._refuse(bias)
         with np.errstate(all="ignore"):
             found = highest(
@@ -68,7 +69,7 @@ class Reference:
         return Marginal(self._problem, self.random[0])
 
     def _climb(self, start: np.ndarray) -> Optimum:
-        free = self._problem.design.free
+        free = self._free
         if self._plain:
             return _newton(self._independent, self._independent.information, start, free)
         objective, place = restricted(self.by_judge, start, free)

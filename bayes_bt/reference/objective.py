@@ -8,12 +8,12 @@ from bayes_bt.reference.slopes import Slopes
 
 
 class Independent:
-    """A sum over comparisons. Identical rows are counted, not repeated."""
+    """A sum over comparisons, with any random effect at zero. Identical rows are merged."""
 
     def __init__(self, problem: Problem) -> None:
         data, self._problem = problem.design.data, problem
         alike, examples = problem.design.cells(problem.channels, np.arange(len(data)), data.share)
-        self.rows = Rows(problem, examples)
+        self.rows = Rows(problem, examples, problem.design.not_random)
         self.count = np.bincount(alike, data.weight)[alike[self.rows.rows]]
         if problem.affected is None:
             self.count *= data.answered[self.rows.rows]

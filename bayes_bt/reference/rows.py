@@ -50,23 +50,31 @@ def skip_odds(values: Values, score: np.ndarray) -> tuple[np.ndarray, Values]:
     return sum((values[name] * loading for name, loading in present.items()), np.zeros(1)), present
 
 
-def curvature(slopes: Callable[[Values], Values], values: Values, names: list[str]) -> Curvature:
-    """Minus the second derivatives in the named channels, by differencing the exact slopes."""
-    step = 1e-4
+def curvature(
+    slopes: Callable[[Values], Values], values: Values, names: list[str], here: Values | None = None
+) -> Curvature:
+    """Minus the second derivatives in the named channels, by differencing the exact slopes.
+
+    Given the slopes `here`, the differences are one-sided: half the work, for five good digits.
+    """
+    low, high = (0, 1e-5) if here else (-1e-4, 1e-4)
     bends: Curvature = {}
     for name in names:
-        down, up = (slopes(values | {name: values[name] + shift}) for shift in (-step, step))
-        bends |= {(name, other): (down[other] - up[other]) / (2 * step) for other in names}
+        down = here or slopes(values | {name: values[name] + low})
+        up = slopes(values | {name: values[name] + high})
+        bends |= {(name, other): (down[other] - up[other]) / (high - low) for other in names}
     return bends
 
 
 class Rows:
-    """Some rows of a design. They are kept with the answered ones first."""
+    """Some rows of a design, the answered ones first, as functions of the `kept` part of theta."""
 
-    def __init__(self, problem: Problem, rows: np.ndarray) -> None:
+    def __init__(self, problem: Problem, rows: np.ndarray, kept: np.ndarray | None = None) -> None:
         data = problem.design.data
         self.rows = rows[np.argsort(~data.answered[rows % len(data)], kind="stable")]
         self.matrices = {name: problem.design.matrix(name, self.rows) for name in problem.channels}
+        if kept is not None:
+            self.matrices = {name: matrix[:, kept] for name, matrix in self.matrices.items()}
         answered = self.rows[data.answered[self.rows % len(data)]] % len(data)
         self._density, self._n_answered = problem.density, len(answered)
         self._answers = problem.density.answers(data.share[answered])

@@ -28,6 +28,8 @@ class Estimate(Result):
     ----------
     method
         How it was found, in words.
+    judge_scores
+        Gives each judge's gradient along each row of `optimum.spread`.
     """
 
     model: Specification
@@ -90,7 +92,7 @@ class Estimate(Result):
                 "and residual=False."
             )
         spread = self.optimum.spread
-        middle = np.linalg.qr(self.judge_scores() @ spread.T, mode="r")
+        middle = np.linalg.qr(self.judge_scores(), mode="r")
         sandwich = np.sqrt(n_judges / (n_judges - 1)) * middle @ spread
         method = f"{self.method}, clustered by judge"
         optimum = replace(self.optimum, spread=sandwich)

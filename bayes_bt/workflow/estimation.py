@@ -35,21 +35,16 @@ def fit_ml(model: Specification, bias: Literal["corrected", "reduced"] | None = 
     require_choice("bias", bias, (None, "corrected", "reduced"))
     if not isinstance(model, Specification):
         raise SpecError("fit_ml needs a Model; for a fit, pass fit.model.")
-    reference, size = reference_of(model), model.design.size
-    found = reference.maximise([start[:size] for start in model.starts], bias)
+    reference, kept = reference_of(model), model.design.not_random
+    found = reference.maximise([start[kept] for start in model.starts], bias)
     scales = [model.priors.scales[f"{effect.name}_scale"].positions for effect in reference.random]
-    positions = np.concatenate([np.arange(size), *scales])
+    positions = np.concatenate([kept, *scales])
     point = np.zeros(model.priors.size)
     point[positions] = found.point
     optimum = _classes_in_order(model, found.within(point, positions))
 
     def judge_scores() -> np.ndarray:
-        scores = reference.scores(optimum.point[positions])
-        return (
-            scores @ (positions[:, None] == np.arange(len(point)))
-            if scales
-            else np.pad(scores, ((0, 0), (0, len(point) - size)))
-        )
+        return reference.scores(optimum.point[positions]) @ optimum.spread[:, positions].T
 
     method = f"bias-{bias} estimate" if bias else "maximum likelihood estimate"
     return Estimate(model, optimum, found.value, method, None if bias else judge_scores)

@@ -9,7 +9,12 @@ type Values = dict[str, np.ndarray]
 
 
 class ReferenceDensity(ABC):
-    """A log-density with its slope in each channel. Answers are any object with a `score`."""
+    """A log-density with its slope in each channel. Answers are any object with a `score`.
+
+    `effort` is how many rows times nodes to spend on integrating the effects of a small survey.
+    """
+
+    effort = 600_000
 
     @abstractmethod
     def answers(self, share: np.ndarray) -> Any:

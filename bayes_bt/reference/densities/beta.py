@@ -28,6 +28,8 @@ class Beta(ReferenceDensity):
     centre: bool
     squeeze_n: int | None
 
+    effort = 40_000  # a mark pins its eta from both sides, so the integrand is nearly normal
+
     def answers(self, share: np.ndarray) -> Marks:
         at_end = self.ends & ((share == 0) | (share == 1))
         at_centre = self.centre & (share == 0.5)
