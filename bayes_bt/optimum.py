@@ -100,13 +100,18 @@ def newton(
 
     SciPy's methods stop on the size of the gradient, which cannot tell a maximum from a slow climb
     toward infinity. Stopping on the expected gain leaves such a climb with no curvature, so that it
-    is reported as flat. `noise` is how far the value may fall on a good step.
+    is reported as flat. `noise` is how far the value may fall on a good step. With noise, the
+    information is not quite the gradient's derivative, so it is corrected along the last step.
     """
     point, (value, gradient), gain = start, objective(start), np.inf
+    step, change = np.zeros((2, len(start)))
     for _ in range(100):
         curvature = differenced(objective, point) if information is None else information(point)
         if not np.isfinite(curvature).all():
             return Optimum(point, value, np.empty((0, len(point))), np.eye(len(point)), False)
+        if noise and min(step @ change, step @ (bent := curvature @ step)) > 0:
+            curvature += np.outer(change, change) / (step @ change)
+            curvature -= np.outer(bent, bent) / (step @ bent)
         strengths, axes = np.linalg.eigh(curvature)
         step = axes @ (axes.T @ gradient / np.maximum(abs(strengths), 1e-9 * max(strengths[-1], 1)))
         earlier, gain = gain, step @ gradient
@@ -121,7 +126,7 @@ def newton(
             step /= 2
         else:
             break
-        point, (value, gradient) = point + step, trial
+        point, change, (value, gradient) = point + step, gradient - trial[1], trial
     peak = strengths[0] > -max(100 * _FLAT, 1e-8 * strengths[-1])
     return Optimum(
         point, value, *split_curvature(curvature), bool(gain < 1e-4 + noise / 10 and peak)

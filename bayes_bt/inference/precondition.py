@@ -104,6 +104,10 @@ def _information(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> np.ndar
     information *= np.repeat(
         lengths / np.maximum(lengths - hierarchy.runs[:, UNSEEN_MEAN], 1), lengths
     )
+    # A parent learns only what its children do not absorb.
+    passed = information / (1 + information * hierarchy.spread(x) ** 2)
+    inherited = np.bincount(hierarchy.parents + 1, passed, len(x) + 1)[1:]
+    information = np.where(inherited > 0, inherited, information)
     # A scale's curvature depends on the form of its block, so take a typical value.
     governed = hierarchy.by_scale(np.ones(len(x)))
     return np.where(governed > 0, governed / 4, information)

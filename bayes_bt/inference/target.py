@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_bt.inference.compile import Density
 from bayes_bt.inference.nuts import Chains, run_chains
@@ -13,6 +14,18 @@ from bayes_bt.inference.transport import Hierarchy, Transport
 from bayes_bt.model.graph import Graph
 from bayes_bt.model.priors import Block
 from bayes_bt.optimum import Optimum, ascend, newton, restricted
+
+
+_PILOT_RUNS = 2
+_PILOT: dict[str, Any] = {
+    "draws": 30,
+    "tune": 70,
+    "thin": 1,
+    "chains": 2,
+    "seed": 0,
+    "maxdepth": 6,
+    "progress_bar": False,
+}
 
 
 class Target:
@@ -38,6 +51,9 @@ class Target:
 
     def sample(self, **settings: Any) -> Chains:
         """Draws of the parameters."""
+        if (self._hierarchy.parents >= 0).any():
+            # Thousands of quick directions would end a trajectory before the slow ones had moved.
+            settings["mindepth"] = 6
         chains = run_chains(self._whitened, **settings)
         return Chains(self._parameters(chains.draws), chains.statistics)
 
@@ -60,7 +76,12 @@ class Target:
 
     @cached_property
     def _whitened(self) -> Transport:
-        return whiten(self._diagonal, self._hierarchy)
+        transport, held = whiten(self._diagonal, self._hierarchy), self._hierarchy.held
+        for _ in range(_PILOT_RUNS if held.any() else 0):
+            pilot = run_chains(transport, **_PILOT).draws.mean((0, 1))
+            start = np.where(held, pilot, transport.mode)
+            transport = whiten(locate(self._density, self._hierarchy, [start]), self._hierarchy)
+        return transport
 
     def _polish(self, start: np.ndarray, moved: np.ndarray) -> Optimum:
         objective, place = restricted(self._density, start, moved)
@@ -92,5 +113,12 @@ def _hierarchy(blocks: list[Block]) -> Hierarchy:
         spans.append(range(start, stops[-1]))
         start = stops[-1]
     spread = np.concatenate([np.full(len(block.positions), block.prior.spread) for block in blocks])
-    held = [scale_at[str(block.prior.scale)] for block in blocks if block.multiplies]
-    return Hierarchy(np.hstack(runs).T, spread, spans, [block.random for block in blocks], held)
+    positions, parents = np.concatenate([block.positions for block in blocks]), np.full(start, -1)
+    for block, span in zip(blocks, spans, strict=True):
+        if block.parents is not None:
+            parents[span] = pd.Index(positions).get_indexer(block.parents)
+    held = np.concatenate([np.full(len(block.positions), block.multiplies) for block in blocks])
+    # The transport's Jacobian misjudges the scales once parameters multiply or absorb each other.
+    held[: len(scale_at)] = held.any() or (parents >= 0).any()
+    random = [block.random for block in blocks]
+    return Hierarchy(np.hstack(runs).T, spread, spans, random, held, parents)

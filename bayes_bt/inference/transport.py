@@ -15,7 +15,8 @@ see it. That is the log scale above the knee. Below it u passes smoothly through
 scale would have a long, slow tail. Either sign of u gives the same posterior.
 
 Linear dependence is removed too. The z of a few *dense* parameters is a matrix times the sampled
-vector, and the m of the other, *local*, ones follows the dense ones by a shear.
+vector, and the m of the other, *local*, ones follows the dense ones by a shear. A local
+parameter that the data see only in a sum with a *parent* also gives way as that parent moves.
 """
 
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ from bayes_bt.inference.native import call_density, pointer
 _FAST: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp"}, "error_model": "numpy"}
 # Columns of `Transport.runs`, and rows of the per-parameter table.
 START, STOP, SCALE, UNSEEN_MEAN = range(4)
-_MODE, _INFORMATION, _PRECISION, _SPREAD, _KNEE = range(5)
+_MODE, _INFORMATION, _PRECISION, _SPREAD, _KNEE, _PARENT = range(6)
 
 
 @numba.njit(**_FAST)
@@ -73,6 +74,10 @@ def _forward(v: Any, work: Any, table: Any) -> float:
         log_jacobian += 0.0 if scale < 0 else (stop - start) * x[scale]
         mean, inflation = 0.0, 0.0
         for at in range(start, stop):
+            parent = int(known[_PARENT, at])
+            if parent >= 0:
+                give = known[_INFORMATION, at] / known[_PRECISION, at]
+                m[at] -= give * (x[parent] - known[_MODE, parent])
             square = 1.0 + known[_INFORMATION, at] * sigma * sigma
             r[at] = 1.0 / np.sqrt(square)
             s = sigma * r[at]
@@ -130,6 +135,9 @@ def _backward(work: Any, out: Any, table: Any) -> None:
             by_scale += r[at] * r[at] * (1.0 + slope[at] * (s * z[at] + 2.0 * pull * m[at]))
             # From here on z and m hold their own gradients.
             z[at], m[at] = s * slope[at] + through_mean / r[at], pull * slope[at]
+            parent = int(known[_PARENT, at])
+            if parent >= 0:
+                slope[parent] -= m[at] * known[_INFORMATION, at] / known[_PRECISION, at]
         if scale >= 0:
             slope[scale] += by_scale
     for at in range(size):
@@ -181,14 +189,17 @@ class Hierarchy:
     blocks, random
         The stretches of parameters that share a prior, and which of them are random effects.
     held
-        The log scales that have no mode worth finding, since their blocks multiply others.
+        Which parameters a climb would misplace, so that a pilot run must find them.
+    parents
+        Each parameter's parent, which comes before it, or -1.
     """
 
     runs: np.ndarray
     fixed_spread: np.ndarray
     blocks: list[range]
     random: list[bool]
-    held: list[int]
+    held: np.ndarray
+    parents: np.ndarray
 
     @property
     def scale_of(self) -> np.ndarray:
@@ -232,7 +243,9 @@ class Transport(native.Bound):
         self.density, self.mode, self.information = density, mode, information
         self.precision = information + hierarchy.spread(mode) ** -2
         knees = np.zeros(len(mode)) if knees is None else knees
-        known = np.stack([mode, information, self.precision, hierarchy.fixed_spread, knees])
+        known = np.stack(
+            [mode, information, self.precision, hierarchy.fixed_spread, knees, hierarchy.parents]
+        )
         order = np.arange(len(mode)) if order is None else order
         linear = np.empty((0, len(mode))) if linear is None else linear
         arrays = [hierarchy.runs.astype(np.int64), known, order.astype(np.int64), linear]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayes_bt.design.effects import Effect
 from bayes_bt.design.layout import Design
@@ -20,6 +21,7 @@ class Block:
     """Parameters that share a prior. `groups` and `random` are as in `Effect`.
 
     A block that `multiplies` other parameters changes how much the data say about them.
+    `parents` are the positions of the parameters to which the block's own are added.
     """
 
     name: str
@@ -28,6 +30,7 @@ class Block:
     groups: np.ndarray | None = None
     random: bool = False
     multiplies: bool = False
+    parents: np.ndarray | None = None
 
 
 def worth_priors(worth: Effect) -> dict[str, Prior]:
@@ -169,4 +172,14 @@ def _blocks(design: Design, effect: Effect, wanted: Mapping[str, Prior]) -> Iter
         groups = effect.groups
         if effect.zero_sum == "levels":
             groups = np.full(piece.size // effect.shape[2], effect.shape[2])
-        yield Block(name, prior, piece.ravel(), groups, effect.random, "stretch" in effect.feeds)
+        multiplies, parents = "stretch" in effect.feeds, _parents(design, effect)
+        yield Block(name, prior, piece.ravel(), groups, effect.random, multiplies, parents)
+
+
+def _parents(design: Design, effect: Effect) -> np.ndarray | None:
+    """Each taste's worth, where the worths are too many for the sampler to whiten as a whole."""
+    worth = design.effects["worth"]
+    if effect.name != "taste" or worth.level_terms is not None or worth.shape[2] < 300:
+        return None
+    assert isinstance(effect.levels, pd.MultiIndex)
+    return design.positions("worth")[0, 0, effect.levels.codes[1]]
