@@ -1,4 +1,4 @@
-"""Seeded slider surveys of any shape, simulated with NumPy alone so that no side has a hand in them."""
+"""Seeded surveys of any shape, simulated with NumPy alone so that no side has a hand in them."""
 
 import numpy as np
 import pandas as pd

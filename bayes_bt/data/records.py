@@ -210,7 +210,8 @@ class Records:
     def to_frame(self) -> pd.DataFrame:
         """The data in long form, with the answers in the user's coding."""
         coded = self.labels().assign(response=self.scale.answers(self.share), count=self.count)
-        return coded.join(self.covariates.reset_index(drop=True), rsuffix="_covariate")
+        renamed = self.covariates.rename(columns={name: f"{name}_covariate" for name in coded})
+        return coded.join(renamed.reset_index(drop=True))
 
     def __repr__(self) -> str:
         return "\n".join(self.describe())

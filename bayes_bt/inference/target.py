@@ -15,7 +15,6 @@ from bayes_bt.model.graph import Graph
 from bayes_bt.model.priors import Block
 from bayes_bt.optimum import Optimum, ascend, newton, restricted
 
-
 _PILOT_RUNS = 2
 _PILOT: dict[str, Any] = {
     "draws": 30,

@@ -108,14 +108,17 @@ class Specification:
         muted = {} if unlinked is None else dict.fromkeys(("worth", "residual", "taste"), unlinked)
         return Design(effects, data, muted)
 
+    def on(self, data: Comparisons) -> Self:
+        """The same parameters and priors, scoring other answers by the same objects and judges."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), data=data, design=self.design_for(data))
+        other.likelihood = Likelihood(other.design, self.density, self.skipping)
+        return other
+
     def counting(self, count: np.ndarray) -> Self:
-        """The model with each row counted this often, and the same parameters and priors."""
-        part, rows = object.__new__(type(self)), np.flatnonzero(count)
-        vars(part).update(vars(self))
-        part.data = self.data.take(rows, count[rows])
-        part.design = self.design_for(part.data)
-        part.likelihood = Likelihood(part.design, self.density, self.skipping)
-        return part
+        """The model with each row counted this often."""
+        rows = np.flatnonzero(count)
+        return self.on(self.data.take(rows, count[rows]))
 
     @cached_property
     def starts(self) -> list[np.ndarray]:

@@ -12,8 +12,8 @@ from functools import cache
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri, softmax
-from scipy.stats import chi2, qmc
+from scipy.special import fdtri, ndtri, softmax
+from scipy.stats import qmc, rankdata
 
 from bayes_bt.design.effects import Effect, one_hot
 from bayes_bt.errors import SpecError
@@ -178,8 +178,10 @@ def _standard_rule(dimension: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """
     freedom = 3 + dimension
     uniform = qmc.Sobol(dimension + 1, rng=0).random(count // 2).T
-    half = ndtri(uniform[1:]) / np.sqrt(chi2.ppf(uniform[0], freedom) / freedom)
-    square = (half**2).sum(0)
+    # All units share the radii, so their error would not average out: they are spaced exactly.
+    evenly = (rankdata(uniform[0]) - 0.5) / (count // 2)
+    square, half = dimension * fdtri(dimension, freedom, evenly), ndtri(uniform[1:])
+    half *= np.sqrt(square / (half**2).sum(0))
     weight = softmax((freedom + dimension) / 2 * np.log1p(square / freedom) - square / 2)
     half = np.linalg.solve(np.linalg.cholesky((half * weight) @ half.T), half)
     log_weight = np.log(weight / 2 + 1e-300) + (half**2).sum(0) / 2

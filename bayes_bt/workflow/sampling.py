@@ -3,6 +3,7 @@
 import os
 import secrets
 import sys
+from contextlib import nullcontext
 from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -56,16 +57,16 @@ def sample(
         "draws": int(draws),
         "chains": int(chains),
         "seed": choose_seed(seed),
-        "tune": int(tune or (150 if simple else 300)),
+        "tune": int(tune or (100 if simple else 300)),
         "target_accept": float(target_accept or 0.8),
         "thin": 1,
     }
     if progress is None:
         progress = sys.stderr.isatty() or "ipykernel" in sys.modules
-    target = target_of(model)
+    target, sums_out = target_of(model), model.skipping or model.likelihood.patterns
     while True:
-        # The chains already fill the cores, and BLAS threads would fight them.
-        with _thread_pools().limit(limits=1):
+        # The chains fill the cores, and BLAS threads for summing out answers would fight them.
+        with _thread_pools().limit(limits=1) if sums_out else nullcontext():
             run = target.sample(**settings, cores=cores or _usable_cores(), progress_bar=progress)
         if model.design.n_classes > 1:
             classes.align(model, run.draws)

@@ -1,0 +1,106 @@
+"""Simulation-based calibration: python -m benchmarks.calibration [MODEL ...]
+
+Parameters are drawn from the priors, answers from the model, and draws from the usual sampler. If
+all three agree, the true value's rank among the draws is uniform.
+"""
+
+import sys
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+from scipy import stats
+
+import bayes_bt as bt
+from bayes_bt.model.families.beta import BetaDensity
+from bayes_bt.results.quantities import log_worths
+from bayes_bt.results.simulation import simulate
+from bayes_bt.workflow.sampling import sample
+from benchmarks.harness import heading, pool, row
+from benchmarks.surveys import survey
+
+REPLICATIONS, KEPT, BINS = 200, 49, 10
+METRIC = bt.Metric(first=1, second=0)
+BINARY, TIES, FIVE = (bt.Categories(np.linspace(1, 0, size)) for size in (2, 3, 5))
+MODELS = {
+    "beta": (METRIC, {"family": bt.Beta("~ sex"), "worth": "~ cab"}),
+    "categorical": (FIVE, {"worth": "~ sex"}),
+    "cumulative": (FIVE, {"family": bt.Cumulative()}),
+    "mnar-binary": (BINARY, {"missing": bt.MNAR()}),
+    "mnar-beta": (METRIC, {"missing": bt.MNAR()}),
+    "dependence": (TIES, {"dependence": bt.Dependence()}),
+    "taste-beta": (METRIC, {"judges": bt.JudgeEffects()}),
+    "taste-binary": (BINARY, {"judges": bt.JudgeEffects()}),
+    "scale-use": (TIES, {"judges": bt.JudgeEffects(scale_use=True)}),
+    "classes": (BINARY, {"classes": bt.LatentClasses(2)}),
+    "broken": (METRIC, {}),
+}
+
+
+class BrokenDensity(BetaDensity):
+    """The exponents of y and 1 - y are a tenth too large."""
+
+    def coefficients(self, values):
+        constant, first, second, *masses = super().coefficients(values)
+        return [constant, 1.1 * first, 1.1 * second, *masses]
+
+
+class Broken(bt.Beta):
+    def bind(self, data):
+        return BrokenDensity(self, data)
+
+
+@cache
+def models_of(name):
+    """The model that makes the answers, and the one that is fitted to them."""
+    scale, options = MODELS[name]
+    frame = survey(20, 4, binary=True)
+    frame.loc[0, "mark"] = 1 if scale is BINARY else 0.5
+    data = bt.Comparisons.from_long(
+        frame, first="first", second="second", response="mark", judge="judge", scale=scale
+    )
+    # The default priors reach shapes so small that a simulated mark rounds to an end.
+    priors = {"worth": bt.Prior("Normal"), "log_precision": bt.Prior("Normal", mu=2.5, sigma=0.5)}
+    model = bt.Model(data, **{"judges": None} | options, priors=priors if scale is METRIC else {})
+    return model, model.replace(family=Broken()) if name == "broken" else model
+
+
+def statistics(model, points):
+    """The log-likelihood, the log-worths and, unless their labels are arbitrary, the parameters."""
+    design = model.design
+    shared = [
+        design.values(points, name).reshape(len(points), -1)
+        for name, effect in design.effects.items()
+        if effect.owners is None and effect.classes == 1
+    ]
+    total = model.likelihood.total(points[:, : design.size])
+    return np.column_stack([total, log_worths(model)(points), *shared, points[:, design.size :]])
+
+
+def replicate(name, seed):
+    (source, fitted), rng = models_of(name), np.random.default_rng([seed, *name.encode()])
+    truth = source.priors.draw(1, rng)
+    data = replace(source.data, share=simulate(source, truth[0], rng).share)
+    fit = sample(fitted.on(data), chains=1, seed=seed, progress=False)
+    ranks = (statistics(fit.model, fit.thinned(KEPT)) < statistics(fit.model, truth)).sum(0)
+    return ranks, fit.statistics["diverging"].any()
+
+
+def main(names):
+    heading(
+        "Model", "Statistics", "p, log-likelihood", "Smallest p, adjusted", "Fits that diverged"
+    )
+    with pool() as executor:
+        for name in names:
+            found = executor.map(partial(replicate, name), range(REPLICATIONS), chunksize=10)
+            ranks, diverged = map(np.array, zip(*found, strict=True))
+            counts = np.eye(BINS)[ranks * BINS // (KEPT + 1)].sum(0)
+            p = stats.chisquare(counts, axis=1).pvalue
+            adjusted = min(p.min() * len(p), 1)
+            row(name, len(p), f"{p[0]:.2g}", f"{adjusted:.2g}", diverged.sum())
+            if (adjusted < 0.001) != (name == "broken"):
+                raise SystemExit(f"{name}: the ranks are not as they should be.\n{counts}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or MODELS)

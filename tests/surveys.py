@@ -1,0 +1,81 @@
+"""Small simulated data sets, and the likelihoods that the tests compare."""
+
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import bayes_bt as bt
+from bayes_bt.workflow.estimation import reference_of
+
+DATA = Path(__file__).parent / "data"
+METRIC = bt.Metric(first=1, second=-1)
+BINARY, TIES = bt.Categories([1, -1]), bt.Categories([1, 0, -1])
+FOUR, FIVE = bt.Categories([3, 1, -1, -3]), bt.Categories([2, 1, 0, -1, -2])
+
+
+def frame_of(scale, *, objects=4, judges=12, skipped=0.0, masses=False, seed=0):
+    """Random answers to every pair, shown in either order. Minus an answer is its mirror image."""
+    rng = np.random.default_rng(seed)
+    rows = [
+        (f"j{judge}", "fm"[judge % 2], 20 + judge * 7 % 31, *rng.permutation(pair))
+        for judge in range(judges)
+        for pair in combinations("ABCDEFGHIJKLMNO"[:objects], 2)
+    ]
+    frame = pd.DataFrame(rows, columns=["judge", "sex", "age", "first", "second"])
+    if isinstance(scale, bt.Metric):
+        answer = 2 * rng.beta(2, 2, len(frame)) - 1
+        answer = np.where(rng.random(len(frame)) < 0.3 * masses, np.round(answer * 1.2), answer)
+    else:
+        answer = rng.choice(scale.levels, len(frame))
+    return frame.assign(answer=np.where(rng.random(len(frame)) < skipped, np.nan, answer))
+
+
+def long(frame, scale, **options):
+    columns = {"first": "first", "second": "second", "response": "answer", "judge": "judge"}
+    return bt.Comparisons.from_long(frame, scale=scale, **columns | options)
+
+
+def survey(scale, *, objects=4, **shape):
+    names = list("ABCDEFGHIJKLMNO"[:objects])
+    table = pd.DataFrame({"object": names, "size": np.arange(objects) ** 2})
+    return long(frame_of(scale, objects=objects, **shape), scale, objects=table)
+
+
+def simulated(scale, truth, *, options=None, seed=0, **shape):
+    return bt.Model(survey(scale, **shape), **options or {}).simulate(truth, seed=seed)
+
+
+def sliders(source):
+    return bt.Comparisons.from_long(
+        source,
+        first="left",
+        second="right",
+        response="mark",
+        judge="student",
+        scale=bt.Metric(first=-50, second=50),
+    )
+
+
+def random_theta(model, seed=0):
+    theta, design = model.design.origin.copy(), model.design
+    for name, effect in design.effects.items():
+        if effect.fixed is None:
+            theta[design.slices[name]] = np.random.default_rng([seed, *name.encode()]).normal(
+                0, 0.5, effect.size
+            )
+    return theta
+
+
+def reference_total(model, theta):
+    return reference_of(model).by_judge(theta)[0]
+
+
+def frozen_fit(model, points, chains=1):
+    """A fit whose draws are these parameter vectors, so that nothing is compiled."""
+    parameters = np.reshape(points, (chains, -1, model.priors.size))
+    shape = parameters.shape[:2]
+    checks = {"rhat": 1.0, "ess_bulk": 1e3, "ess_tail": 1e3, "divergences": 0, "depth_hits": 0}
+    settings = {"seed": 0, "convergence": checks | {"draws": len(points)}}
+    return bt.Fit(model, parameters, {"diverging": np.zeros(shape, dtype=bool)}, settings)

@@ -1,0 +1,91 @@
+import base64
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+
+import bayes_bt as bt
+from bayes_bt.cli import calls, main
+from bayes_bt.cli.parser import build_parser
+from tests import surveys
+
+NAMES = {"A": "<script>", "B": "$x$", "C": "=1+1"}
+LONG = "--first first --second second --response answer --judge judge"
+
+
+@pytest.fixture
+def fit_command(tmp_path):
+    frame = surveys.frame_of(surveys.BINARY, judges=30, skipped=0.1)
+    frame.replace({"first": NAMES, "second": NAMES}).to_csv(tmp_path / "votes.csv", index=False)
+    options = f"{LONG} --levels 1,-1 --judges none --seed 1".split()
+    return ["fit", str(tmp_path / "votes.csv"), *options, "--out", str(tmp_path / "out")]
+
+
+def test_the_demo_prints_worths_and_a_passed_crosscheck(capsys):
+    assert main(["demo"]) == 0
+    printed = capsys.readouterr().out
+    assert "simulated" in printed
+    assert re.search(r"pride +0\.2\d\d", printed)
+    assert "Cross-check with maximum likelihood: agree" in printed
+
+
+def test_a_fit_equals_its_printed_python_and_names_stay_text(fit_command, tmp_path, capsys):
+    assert main(fit_command) == 0
+    program = capsys.readouterr().out.split("The same in Python\n")[1].split("\n\n")[0]
+    exec(re.sub(r"(?m)^  ", "", program), scope := {})
+    written = pd.read_csv(tmp_path / "out" / "worths.csv")
+    np.testing.assert_allclose(written["worth"], scope["fit"].headline()["worth"])
+    assert set(written["object"]) == {"<script>", "$x$", "'=1+1", "D"}
+
+    page = BeautifulSoup((tmp_path / "out" / "report.html").read_text("utf-8"), "html.parser")
+    assert not page.find("script")
+    assert set(NAMES.values()) <= {cell.text for cell in page.find_all("td")}
+    links = [tag.get("src") or tag["href"] for tag in page.select("[src], [href]")]
+    assert all(link.startswith("data:") for link in links)
+    picture = base64.b64decode(page.img["src"].split(",")[1]).decode()
+    assert ">$x$<" in picture
+    assert ">&lt;script&gt;<" in picture
+
+
+def test_saved_fits_are_summarised_compared_and_never_overwritten(fit_command, tmp_path, capsys):
+    quick, first, second = [*fit_command, "--no-report"], tmp_path / "out", tmp_path / "other"
+    assert main(quick) == main([*quick, "--worth", "~ sex", "--out", str(second)]) == 0
+    saved = (first / "fit.nc").read_bytes()
+    assert main([*quick, "--seed", "2"]) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert (first / "fit.nc").read_bytes() == saved
+    assert main(["summary", str(second), "--at", "sex=f"]) == 0
+    assert main(["compare", str(first), str(second)]) == 0
+    assert "elpd_diff" in capsys.readouterr().out
+    assert [main(["report", str(first)]) for _ in range(2)] == [0, 2]
+
+
+def test_an_unconverged_fit_has_its_own_status(fit_command):
+    assert main([*fit_command, "--draws", "20", "--no-report"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (["--response", "anser"], "Did you mean 'answer'"),
+        (["--levels", "1,2"], "off the scale"),
+        (["--slope", "D=1"], "would do nothing"),
+        (["--prior", "worth=Normal(sd=1)"], "'mu', 'sigma'"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_writes_nothing(fit_command, extra, message, tmp_path, capsys):
+    assert main([*fit_command, *extra]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_flags_become_model_options():
+    flags = f"fit x {LONG} --scale -1,1 --ends squeeze --missing mnar --slope A=-1 --judges both"
+    model = calls.model_call(build_parser().parse_args(flags.split()))(
+        surveys.survey(surveys.METRIC)
+    )
+    assert model.family == bt.Beta(ends="squeeze")
+    assert model.options["missing"] == bt.MNAR(slopes={"A": -1})
+    assert model.judges == bt.JudgeEffects(scale_use=True)

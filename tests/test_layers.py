@@ -1,0 +1,54 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bayes_bt as bt
+
+ROOT = Path(bt.__file__).parent
+LAYERS = "errors atomic optimum algebra data design reference model inference results workflow"
+LAYERS = [*LAYERS.split(), "published", "examples", "plots", "report", "cli"]
+
+
+def imports(layer):
+    for path in [*ROOT.glob(f"{layer}/**/*.py"), *ROOT.glob(f"{layer}.py")]:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+            elif isinstance(node, ast.Import):
+                yield from (alias.name.split(".") for alias in node.names)
+
+
+def layers_used(layer):
+    return {name[1] for name in imports(layer) if name[0] == "bayes_bt" and name[1:]}
+
+
+def test_every_module_has_a_layer():
+    assert {path.stem for path in ROOT.glob("[a-z]*") if path.name != "py.typed"} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_from_earlier_ones(layer):
+    assert layers_used(layer) <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_the_two_likelihoods_share_no_code():
+    assert "algebra" not in layers_used("reference")
+    assert "reference" not in layers_used("model") | layers_used("inference")
+
+
+@pytest.mark.parametrize(
+    ("program", "absent"),
+    [
+        ("import bayes_bt.cli", "pandas"),
+        (
+            "import bayes_bt as bt; from tests.surveys import *; bt.fit_ml(bt.Model(survey(TIES)))",
+            "pytensor",
+        ),
+    ],
+)
+def test_heavy_libraries_are_imported_only_when_needed(program, absent):
+    check = f"{program}; import sys; sys.exit({absent!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], cwd=ROOT.parent).returncode == 0

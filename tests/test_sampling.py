@@ -1,0 +1,128 @@
+import dataclasses
+
+import numpy as np
+import nutpie
+import pandas as pd
+import pymc as pm
+import pytest
+from nutpie.compile_pymc import CompiledPyMCModel
+from scipy import special, stats
+
+import bayes_bt as bt
+from bayes_bt.inference import compile
+from bayes_bt.workflow.convergence import Convergence, assess
+from bayes_bt.workflow.sampling import target_of
+from tests import surveys
+from tests.surveys import BINARY, METRIC
+
+
+def test_the_posterior_of_two_objects_matches_a_grid():
+    frame = pd.DataFrame({"first": "A", "second": "B", "answer": [1, -1], "n": [7, 1]})
+    fit = bt.Model(surveys.long(frame, BINARY, judge=None, count="n")).fit(seed=1, draws=4000)
+    gap = np.linspace(-15, 15, 3001)
+    chance = special.expit(gap)
+    weight = stats.norm.pdf(gap, 0, 2 * np.sqrt(2)) * chance**7 * (1 - chance)
+    mean, sd = np.average(gap, weights=weight), np.sqrt(np.cov(gap, aweights=weight, ddof=0))
+    found = fit.contrasts().iloc[0]
+    assert found["estimate"] == pytest.approx(mean, abs=4 * sd / np.sqrt(fit.convergence.ess_bulk))
+    assert found["sd"] == pytest.approx(sd, rel=0.05)
+    best = np.average(gap > 0, weights=weight)
+    assert fit.ranks().loc["A", "p_best"] == pytest.approx(best, abs=0.006)
+
+
+def test_the_seed_alone_decides_the_draws(plain_fit):
+    same, other = plain_fit.model.fit(seed=1, cores=1), plain_fit.model.fit(seed=2)
+    np.testing.assert_array_equal(same.parameters, plain_fit.parameters)
+    assert not np.allclose(other.parameters, plain_fit.parameters)
+
+
+def test_other_shapes_and_prior_widths_need_no_compilation(plain_fit, monkeypatch):
+    monkeypatch.setattr(compile, "_load", lambda *_: pytest.fail("It compiled."))
+    data = surveys.survey(METRIC, objects=13, masses=True)
+    priors = {"log_precision": bt.Prior("Normal", mu=1, sigma=3)}
+    model = bt.Model(data, bt.Beta("~ sex"), worth="~ age", position="~ 1", priors=priors)
+    assert np.isfinite(target_of(model).log_density(model.starts[0]))
+
+
+def test_the_transport_has_the_gradient_and_jacobian_that_it_claims(taste_fit):
+    transport = target_of(taste_fit.model.replace(data=surveys.survey(METRIC, judges=5)))._whitened
+    size, constants = len(transport.mode), []
+    for point in np.random.default_rng(0).normal(0, 2, (4, size)):
+        value, gradient = transport(point)
+        steps = [(point + step, point - step) for step in 1e-6 * np.eye(size)]
+        slopes = [(transport(up)[0] - transport(down)[0]) / 2e-6 for up, down in steps]
+        jacobian = [(transport.expand(up) - transport.expand(down)) / 2e-6 for up, down in steps]
+        np.testing.assert_allclose(gradient, slopes, rtol=1e-4, atol=1e-4)
+        extra = value - transport.density(transport.expand(point))[0]
+        constants.append(extra - np.linalg.slogdet(jacobian)[1])
+    assert np.ptp(constants) < 1e-4
+
+
+def test_tastes_that_follow_their_worths_keep_an_exact_gradient(taste_fit):
+    rng, size = np.random.default_rng(0), 320
+    first = np.tile(np.arange(size), 2)
+    frame = pd.DataFrame({"first": first, "second": (first + np.repeat([1, 7], size)) % size})
+    frame = frame.assign(judge=first % 3, answer=rng.uniform(-0.9, 0.9, len(first)))
+    transport = target_of(bt.Model(surveys.long(frame, METRIC)))._diagonal
+    point, direction = rng.normal(0, 0.5, (2, len(transport.mode)))
+    slope = (transport(point + 3e-5 * direction)[0] - transport(point - 3e-5 * direction)[0]) / 6e-5
+    assert transport(point)[1] @ direction == pytest.approx(slope, rel=1e-5)
+
+
+def test_an_interrupted_fit_gives_no_result(plain_fit, monkeypatch):
+    start = nutpie.sample
+
+    def interrupted(*arguments, **settings):
+        sampler = start(*arguments, **settings)
+        sampler.wait = lambda: (_ for _ in ()).throw(KeyboardInterrupt)
+        return sampler
+
+    monkeypatch.setattr(nutpie, "sample", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        plain_fit.model.fit(seed=1)
+
+
+def test_a_short_fit_warns(plain_fit):
+    with pytest.warns(bt.ConvergenceWarning, match="effective sample size"):
+        plain_fit.model.fit(draws=20, seed=1)
+
+
+def test_one_stray_chain_in_one_parameter_is_noticed(plain_fit):
+    parameters = plain_fit.parameters.copy()
+    parameters[0, :, 7] += parameters[..., 7].std()
+    assert plain_fit.convergence.ok
+    assert not Convergence(**assess(plain_fit.model, parameters, plain_fit.statistics)).ok
+
+
+def test_too_many_draws_are_refused_before_any_work(taste_fit):
+    with pytest.raises(bt.SpecError, match="numbers to store"):
+        taste_fit.model.fit(draws=10**7)
+
+
+def test_the_private_fields_of_nutpies_model_are_those_we_fill():
+    names = {field.name for field in dataclasses.fields(CompiledPyMCModel)}
+    assert {"_n_dim", "_shapes", "_coords", "user_data", "compiled_logp_func"} <= names
+
+
+@pytest.mark.parametrize("observed", [False, True])
+def test_the_exported_model_has_the_reference_likelihood(observed):
+    data = surveys.survey(METRIC, masses=True, skipped=0.1)
+    model = bt.Model(data, worth="~ sex", missing=bt.MCAR(), judges=None)
+    theta, exported = surveys.random_theta(model), model.to_pymc(observed=observed)
+    point = {exported[b.name]: theta[b.positions] for b in model.priors.coefficients}
+    point = {exported.rvs_to_values[variable]: value for variable, value in point.items()}
+    value = exported.datalogp.eval(point, mode="FAST_COMPILE")
+    assert value == pytest.approx(surveys.reference_total(model, theta))
+
+
+def test_pymcs_own_predictive_and_log_likelihood_work_on_the_observed_form():
+    model = bt.Model(surveys.survey(METRIC, judges=3), judges=None)
+    options = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
+    with model.to_pymc(observed=True):
+        tree = pm.sample_prior_predictive(20, random_seed=0, **options)
+        tree["posterior"] = tree["prior"]
+        pm.compute_log_likelihood(tree, progressbar=False, **options)
+    prior = tree["prior"]
+    theta = np.hstack([prior["worth"].values[0], prior["log_precision"].values[0]])
+    assert tree["prior_predictive"]["answer"].shape == (1, 20, 18)
+    np.testing.assert_allclose(tree["log_likelihood"]["answer"][0], model.likelihood.by_row(theta))

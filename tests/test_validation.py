@@ -1,0 +1,84 @@
+import arviz as az
+import numpy as np
+import pytest
+
+import bayes_bt as bt
+from bayes_bt.workflow import validation
+from tests import surveys
+from tests.surveys import BINARY, METRIC
+
+
+@pytest.fixture(scope="module")
+def dependence_fit():
+    data = surveys.survey(BINARY, judges=40, skipped=0.1)
+    return bt.Model(data, dependence=bt.Dependence()).fit(seed=1)
+
+
+@pytest.mark.parametrize("unit", ["comparison", "judge"])
+@pytest.mark.parametrize("name", ["plain_fit", "mnar_fit", "dependence_fit", "taste_fit"])
+def test_psis_agrees_with_exact_refits(name, unit, request):
+    fit = request.getfixturevalue(name)
+    scored, psis = validation.observations(fit, unit), fit.loo(unit, refit=False)
+    # The least probable observations are those that leaving out changes the most.
+    worst = np.argsort(psis.elpd_i.values + 1e6 * (psis.pareto_k.values > 0.5))[:3]
+    exact = validation._refitted(fit, unit, scored.kind[worst], 3, None)
+    spread = scored.table(fit.points)[:, worst].std(0)
+    error = np.sqrt(2 * np.expm1(spread**2) / fit.convergence.ess_bulk)
+    assert (abs(exact - psis.elpd_i.values[worst]) < 4 * error).all()
+
+
+def test_a_left_out_judge_is_scored_as_a_stranger(taste_fit):
+    marginal = bt.fit_ml(taste_fit.model)
+    result = taste_fit.loo("judge", refit=False)
+    assert result.elpd == pytest.approx(-marginal.aic / 2, abs=2.5)
+
+
+def test_arviz_works_on_the_tree_directly(plain_fit):
+    tree = plain_fit.extend("prior", "prior_predictive", "posterior_predictive")
+    assert az.loo(tree).elpd == pytest.approx(plain_fit.loo().elpd, abs=0.05)
+    summary = az.summary(tree, var_names="log_worth", round_to="none")
+    np.testing.assert_allclose(summary["mean"], plain_fit.worth()["log_worth"])
+    ours = bt.prior_sensitivity(plain_fit).loc["worth", "likelihood"]
+    theirs = az.psense_summary(tree, var_names=["worth"])["likelihood"]
+    np.testing.assert_allclose(theirs, ours, atol=0.002)
+    assert az.plot_ppc_dist(tree, num_samples=5).viz["figure"].item().axes[0].lines
+
+
+def test_subsampled_loo_agrees_with_the_whole(plain_fit, monkeypatch):
+    whole = plain_fit.loo()
+    monkeypatch.setattr(validation, "_MAX_EXACT", 100)
+    monkeypatch.setattr(validation, "_SUBSAMPLE", 200)
+    part = plain_fit.loo()
+    assert abs(part.elpd - whole.elpd) < 4 * part.subsampling_se < 3
+
+
+def test_k_fold_agrees_with_loo(mnar_fit):
+    assert mnar_fit.kfold(10, "judge").elpd == pytest.approx(mnar_fit.loo("judge").elpd, abs=3)
+
+
+@pytest.mark.parametrize("unit", ["comparison", "judge"])
+def test_the_generating_model_is_ranked_first(taste_fit, unit):
+    independent = taste_fit.model.replace(judges=None).fit(seed=1)
+    table = bt.compare({"independent": independent, "taste": taste_fit}, unit=unit, refit=False)
+    assert list(table.index) == ["taste", "independent"]
+    assert table["elpd_diff"].iloc[1] < -2 * table["dse"].iloc[1]
+
+
+@pytest.mark.parametrize(
+    ("change", "aspect"),
+    [
+        ({"missing": bt.CompleteCases()}, "data"),
+        ({"missing": bt.MCAR()}, "outcome"),
+        ({"family": bt.Beta(ends="squeeze")}, "measure"),
+    ],
+)
+def test_an_illegal_comparison_is_refused_with_its_reason(change, aspect):
+    model = bt.Model(surveys.survey(METRIC, skipped=0.05, masses=True), judges=None)
+    fits = [surveys.frozen_fit(m, m.starts * 10) for m in (model, model.replace(**change))]
+    with pytest.raises(bt.SpecError, match=f"differ in {aspect}"):
+        bt.compare(dict(enumerate(fits)))
+
+
+def test_different_units_are_refused(mnar_fit):
+    with pytest.raises(bt.SpecError, match="differ in unit"):
+        bt.compare({"a": mnar_fit.loo("judge"), "b": mnar_fit.loo("comparison")})
