@@ -20,6 +20,8 @@ from benchmarks.harness import heading, pool, row
 from benchmarks.surveys import survey
 
 REPLICATIONS, KEPT, BINS = 200, 49, 10
+# This model's first 200 leave one statistic in doubt, and more replications settle it.
+MORE_REPLICATIONS = {"taste-beta": 1000}
 METRIC = bt.Metric(first=1, second=0)
 BINARY, TIES, FIVE = (bt.Categories(np.linspace(1, 0, size)) for size in (2, 3, 5))
 MODELS = {
@@ -87,17 +89,16 @@ def replicate(name, seed):
 
 
 def main(names):
-    heading(
-        "Model", "Statistics", "p, log-likelihood", "Smallest p, adjusted", "Fits that diverged"
-    )
+    heading("Model", "Fits", "Statistics", "p, log-likelihood", "Smallest p, adjusted", "Diverged")
     with pool() as executor:
         for name in names:
-            found = executor.map(partial(replicate, name), range(REPLICATIONS), chunksize=10)
+            seeds = range(MORE_REPLICATIONS.get(name, REPLICATIONS))
+            found = executor.map(partial(replicate, name), seeds, chunksize=10)
             ranks, diverged = map(np.array, zip(*found, strict=True))
             counts = np.eye(BINS)[ranks * BINS // (KEPT + 1)].sum(0)
             p = stats.chisquare(counts, axis=1).pvalue
             adjusted = min(p.min() * len(p), 1)
-            row(name, len(p), f"{p[0]:.2g}", f"{adjusted:.2g}", diverged.sum())
+            row(name, len(seeds), len(p), f"{p[0]:.2g}", f"{adjusted:.2g}", diverged.sum())
             if (adjusted < 0.001) != (name == "broken"):
                 raise SystemExit(f"{name}: the ranks are not as they should be.\n{counts}")
 

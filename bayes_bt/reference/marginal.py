@@ -12,7 +12,7 @@ from functools import cache
 
 import numpy as np
 from scipy import sparse
-from scipy.special import fdtri, ndtri, softmax
+from scipy.special import fdtri, logsumexp, ndtri
 from scipy.stats import qmc, rankdata
 
 from bayes_bt.design.effects import Effect, one_hot
@@ -172,7 +172,7 @@ class _Batch:
 
 @cache
 def _standard_rule(dimension: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes (dimension, count) and log-weights that integrate a normal density and its moments.
+    """Nodes (dimension, count) and log-weights under which a normal density sums to one.
 
     The nodes are spread as Student's t, so that a skewed integrand's long tail is reached.
     """
@@ -181,8 +181,8 @@ def _standard_rule(dimension: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     # All units share the radii, so their error would not average out: they are spaced exactly.
     evenly = (rankdata(uniform[0]) - 0.5) / (count // 2)
     square, half = dimension * fdtri(dimension, freedom, evenly), ndtri(uniform[1:])
+    half = np.linalg.solve(np.linalg.cholesky(half @ half.T), half)
     half *= np.sqrt(square / (half**2).sum(0))
-    weight = softmax((freedom + dimension) / 2 * np.log1p(square / freedom) - square / 2)
-    half = np.linalg.solve(np.linalg.cholesky((half * weight) @ half.T), half)
-    log_weight = np.log(weight / 2 + 1e-300) + (half**2).sum(0) / 2
+    log_weight = (freedom + dimension) / 2 * np.log1p(square / freedom)
+    log_weight -= np.log(2) + logsumexp(log_weight - square / 2)
     return np.hstack([half, -half]), np.tile(log_weight, 2)
