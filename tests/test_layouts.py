@@ -22,7 +22,7 @@ def test_the_printout_says_how_the_answers_were_read():
     frame = pd.DataFrame({"first": "A", "second": "B", "answer": [-50, -3, 0, 20, None]})
     text = repr(surveys.long(frame, bt.Metric(first=-50, second=50), judge=None))
     assert "-50 most favours the first object and 50 the second" in text
-    assert "2 favour the first object, 1 the second, 1 are at the centre; 1 are at an end" in text
+    assert "2 favour the first object and 1 the second; 1 are at the centre; 1 are at an" in text
     assert "1 were skipped" in text
 
 

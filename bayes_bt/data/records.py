@@ -223,20 +223,19 @@ class Records:
             return f"{int(self.count[where].sum()):,}"
 
         judges = plural(len(self.judges), "judge") if len(self.judges) else "no named judges"
-        metric = isinstance(self.scale, Metric)
+        even = f"{tally(self.share == 0.5)} are ties; "
+        if isinstance(self.scale, Metric):
+            ends = tally(abs(self.share - 0.5) == 0.5)
+            even = f"{tally(self.share == 0.5)} are at the centre; {ends} are at an end; "
+        elif len(self.scale.levels) % 2 == 0:
+            even = ""
         lines = [
             f"{plural(self.count.sum(), 'comparison')} of {len(self.objects):,} objects, "
             f"with {judges}.",
             f"Objects: {listing(self.objects, 8)}.",
             f"Scale: {self.scale}.",
-            f"Answers: {tally(self.share > 0.5)} favour the first object, "
-            f"{tally(self.share < 0.5)} the second, {tally(self.share == 0.5)} are "
-            + (
-                f"at the centre; {tally(abs(self.share - 0.5) == 0.5)} are at an end"
-                if metric
-                else "ties"
-            )
-            + f"; {tally(~self.answered)} were skipped.",
+            f"Answers: {tally(self.share > 0.5)} favour the first object and "
+            f"{tally(self.share < 0.5)} the second; {even}{tally(~self.answered)} were skipped.",
         ]
         for title, table in (("C", self.covariates), ("Object c", self.object_covariates)):
             if len(table.columns):

@@ -1,6 +1,7 @@
 """A verdict on a fit in plain words, with a remedy for each problem."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
 from typing import NamedTuple
@@ -87,7 +88,13 @@ def diagnose(fit: Posterior) -> Diagnosis:
 def _influence(fit: Posterior) -> Iterator[Finding]:
     from bayes_bt.workflow.validation import loo
 
-    result = loo(fit, None, False, None)
+    result = None
+    if fit.model.judges:
+        # An answer may sway only its own judge's effects, which does the shared results no harm.
+        with suppress(SpecError):
+            result = loo(fit, "judge", False, None)
+    if result is None or result.warning:
+        result = loo(fit, None, False, None)
     k, unit = result.pareto_k.values, str(result.pareto_k.dims[0])
     bad, checked = int((k > result.good_k).sum()), int(np.isfinite(k).sum())
     message = f"No single {unit} sways the fit (the largest Pareto k is {np.nanmax(k):.2f})."
