@@ -38,10 +38,11 @@ def _reinterpret(context: Any, value: Any) -> Any:
 
 @_inlined
 def _polynomial(series: tuple[float, ...], x: float) -> float:
-    total = 0.0
+    """Horner's rule on the odd and the even terms apart, since one long chain would stall."""
+    square, odd, even = x * x, 0.0, 0.0
     for coefficient in series:
-        total = total * x + coefficient
-    return total
+        odd, even = even, odd * square + coefficient
+    return odd * x + even
 
 
 @_inlined

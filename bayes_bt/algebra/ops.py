@@ -133,7 +133,8 @@ class SparseProduct(Op):
 
 @dispatch.register_funcify_and_cache_key(SparseProduct)
 def _compile_product(op: SparseProduct, **_: Any) -> tuple[Callable[..., Any], str]:
-    kernel = numba.njit(kernels.sparse_product, fastmath={"contract"})
+    # Reassociation lets a long row be summed in several chains at once.
+    kernel = numba.njit(kernels.sparse_product, fastmath={"contract", "reassoc"})
 
     def product(x: Any, values: Any, columns: Any, starts: Any, a: Any, b: Any, c: Any) -> Any:
         return kernel(x, values, columns, starts)
