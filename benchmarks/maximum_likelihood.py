@@ -5,6 +5,7 @@ Each side's time is the best of three. Set RSCRIPT if Rscript with betareg is no
 
 import os
 import subprocess
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,7 +20,7 @@ from benchmarks.harness import heading, row, timed
 
 _R = """
 library(betareg)
-d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
+d <- read.csv(commandArgs(TRUE)[1])
 fit <- function() {
   objects <- union(d$first, d$second)[-1]
   sides <- outer(d$first, objects, "==") - outer(d$second, objects, "==")
@@ -58,6 +59,7 @@ def betareg(case, frame):
 
 
 def main():
+    warnings.filterwarnings("ignore", "df_model")
     heading("Work", "`fit_ml`", "statsmodels", "betareg", "Our lead")
     for case in (CASES["small"], CASES["large"]):
         frame = case.frame()

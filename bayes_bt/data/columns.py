@@ -31,6 +31,11 @@ def text(value: object) -> str:
 
 def number(value: object) -> float | None:
     """A value as a number, or None if it is not one."""
+    # A slider can give a million distinct values, so the plain ones skip the tidying.
+    if isinstance(value, float):
+        return None if math.isnan(value) else value
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        return float(value)
     written = text(value).replace("\N{MINUS SIGN}", "-")
     return float(written) if _NUMBER.fullmatch(written) else None
 

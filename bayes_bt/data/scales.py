@@ -44,7 +44,8 @@ class Metric:
             return None
         share = (answer - self.second) / (self.first - self.second)
         # Rounding must not move an answer off an end or the centre, which have their own masses.
-        share = next((exact for exact in (0.0, 0.5, 1.0) if abs(share - exact) < 1e-14), share)
+        if -1 < share < 2 and abs(share - (nearest := round(2 * share) / 2)) < 1e-14:
+            return nearest if 0 <= nearest <= 1 else None
         return share if 0 <= share <= 1 else None
 
     def answers(self, shares: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Maximum likelihood in SciPy: a second, independent copy of the likelihood, written row by row."""
+"""Maximum likelihood in SciPy: a second, independent copy of the likelihood."""

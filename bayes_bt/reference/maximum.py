@@ -35,9 +35,7 @@ class Reference:
         """The highest maximum that the starts, which have no scale, lead to."""
         self._refuse(bias)
         with np.errstate(all="ignore"):
-            found = highest(
-                [self._climb(start) for start in starts], self._problem.design.n_classes == 1
-            )
+            found = highest(self._climbs(starts), self._problem.design.n_classes == 1)
             if self.random:
                 return self._climb_marginal(np.append(found.point, 0.5))
             if not self._plain:
@@ -68,13 +66,23 @@ class Reference:
     def _marginal(self) -> Marginal:
         return Marginal(self._problem, self.random[0])
 
-    def _climb(self, start: np.ndarray) -> Optimum:
+    def _climbs(self, starts: Sequence[np.ndarray]) -> list[Optimum]:
         free = self._free
         if self._plain:
-            return _newton(self._independent, self._independent.information, start, free)
-        objective, place = restricted(self.by_judge, start, free)
-        found = newton(objective, ascend(objective, start[free], 1e-5))
-        return found.within(place(found.point), free)
+            plain = self._independent
+            return [_newton(plain, plain.information, start, free) for start in starts]
+        optima: list[Optimum] = []
+        for start in starts:
+            objective, place = restricted(self.by_judge, start, free)
+            near = ascend(objective, start[free], 1e-5)
+            height = objective(near)[0]
+            # The curvature is costly, and `highest` takes it from the first of equal maxima.
+            if equal := [known for known in optima if abs(known.value - height) < 1e-7]:
+                optima.append(replace(equal[0], point=place(near)))
+            else:
+                found = newton(objective, near)
+                optima.append(found.within(place(found.point), free))
+        return optima
 
     def _climb_marginal(self, start: np.ndarray) -> Optimum:
         # The nodes move with the point, so the value and the gradient agree only to their error.

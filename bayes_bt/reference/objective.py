@@ -8,13 +8,17 @@ from bayes_bt.reference.slopes import Slopes
 
 
 class Independent:
-    """A sum over comparisons, with any random effect at zero. Identical rows are merged."""
+    """A sum over comparisons, with any random effect at zero. Rows that are alike are merged."""
 
     def __init__(self, problem: Problem) -> None:
         data, self._problem = problem.design.data, problem
-        alike, examples = problem.design.cells(problem.channels, np.arange(len(data)), data.share)
+        # The chance of not being skipped is not linear in the answer.
+        kind = data.share if "slope" in problem.channels else problem.density.kind(data.share)
+        alike, examples = problem.design.cells(problem.channels, np.arange(len(data)), kind)
         self.rows = Rows(problem, examples, problem.design.not_random)
-        self.count = np.bincount(alike, data.weight)[alike[self.rows.rows]]
+        place = np.argsort(alike[self.rows.rows])[alike]
+        self.count = np.bincount(place, data.weight)
+        self.rows.average(data.share, place, data.weight / self.count[place])
         if problem.affected is None:
             self.count *= data.answered[self.rows.rows]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,8 @@ type Curvature = dict[tuple[str, str], np.ndarray]
 
 _SKIP_CHANNELS = ("skip", "slope", "indifference")
 _MAX_NODE_ROWS = 2000
+# Below this many entries, sparse products cost more in overhead than they save.
+_MAX_DENSE = 100_000
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,15 @@ class Rows:
         if problem.affected is not None:
             self._skippable = can_be_skipped(data, problem.affected)[answered]
 
+    def average(self, share: np.ndarray, place: np.ndarray, weight: np.ndarray) -> None:
+        """Let each answered row stand for the weighted mean of the answers that have its place."""
+        seen = ~np.isnan(share)
+        means = [
+            np.bincount(place[seen], weight[seen] * every) if own.dtype == float else own
+            for own, every in zip(self._answers, self._density.answers(share[seen]), strict=True)
+        ]
+        self._answers = type(self._answers)(*means)
+
     def values(self, theta: np.ndarray) -> Values:
         """Each channel at each row."""
         return {name: matrix @ theta for name, matrix in self.matrices.items()}
@@ -111,10 +123,14 @@ class Rows:
 
     def information(self, bends: Curvature, weight: np.ndarray) -> np.ndarray:
         """Curvatures in the channels as a matrix in theta."""
-        names = list(self.matrices)
-        blocks = [[sparse.diags_array(bends[a, b] * weight) for b in names] for a in names]
-        stacked = sparse.vstack(list(self.matrices.values()), format="csr")
-        matrix = (stacked.T @ (sparse.block_array(blocks, format="csr") @ stacked)).toarray()
+        matrices = self.matrices
+        if np.prod(matrices["eta"].shape) <= _MAX_DENSE:
+            matrices = {name: matrix.toarray() for name, matrix in matrices.items()}
+        total: Any = sum(
+            left.T @ sum(m * (bends[a, b] * weight)[:, None] for b, m in matrices.items())
+            for a, left in matrices.items()
+        )
+        matrix = total.toarray() if sparse.issparse(total) else total
         return (matrix + matrix.T) / 2
 
     def _answered(self, values: Values) -> tuple[np.ndarray, Values]:

@@ -26,8 +26,9 @@ class Slopes:
 
     def total(self, weight: np.ndarray) -> np.ndarray:
         """The weighted sum of the units' gradients."""
-        terms = [(weight[self.owner] * slope) @ matrix for matrix, slope in self.rowwise]
-        return np.sum(terms + [weight @ slopes @ matrix for matrix, slopes in self.direct], axis=0)
+        terms = [matrix.T @ (weight[self.owner] * slope) for matrix, slope in self.rowwise]
+        terms += [matrix.T @ (weight @ slopes) for matrix, slopes in self.direct]
+        return np.sum(terms, axis=0)
 
     def each(self, n_units: int) -> np.ndarray:
         """(units, size): every unit's gradient."""

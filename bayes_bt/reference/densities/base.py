@@ -9,7 +9,7 @@ type Values = dict[str, np.ndarray]
 
 
 class ReferenceDensity(ABC):
-    """A log-density with its slope in each channel. Answers are any object with a `score`.
+    """A log-density with its slope in each channel. Answers are named tuples with a `score`.
 
     `effort` is how many rows times nodes to spend on integrating the effects of a small survey.
     """
@@ -19,6 +19,10 @@ class ReferenceDensity(ABC):
     @abstractmethod
     def answers(self, share: np.ndarray) -> Any:
         """Shares in the form that `evaluate` reads."""
+
+    def kind(self, share: np.ndarray) -> np.ndarray:
+        """A key for each share, within which the log-density is linear in the answer's fields."""
+        return share
 
     @abstractmethod
     def evaluate(self, answers: Any, values: Values) -> tuple[np.ndarray, Values]:

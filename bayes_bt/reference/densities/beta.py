@@ -38,6 +38,9 @@ class Beta(ReferenceDensity):
         y = np.where(at_end, 0.5, share)
         return Marks(2 * share - 1, np.log(y), np.log1p(-y), at_end, at_centre)
 
+    def kind(self, share: np.ndarray) -> np.ndarray:
+        return np.where(share % 0.5 > 0, 0.25, share)
+
     def evaluate(self, answers: Marks, values: Values) -> tuple[np.ndarray, Values]:
         eta, (a, b, phi) = values["eta"], _shapes(values)
         inside = ~(answers.at_end | answers.at_centre)
