@@ -109,3 +109,23 @@ def test_names_that_differ_in_spaces_or_unicode_form_are_one():
     frame = pd.DataFrame({"first": names, "second": ["b", "B", "b"], "answer": 0})
     data = surveys.long(frame, TIES, judge=None, case_sensitive=True)
     assert list(data.objects) == ["Zürich", "b", "B"]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "doubt"),
+    [
+        (lambda frame: frame, {}, None),
+        (lambda frame: frame.assign(answer=frame["answer"].abs()), {}, "Every answer favours"),
+        (lambda frame: frame, {"judge": None}, "If the column 'judge' says who answered"),
+        (
+            lambda frame: frame.assign(first=["Vorbsi", *frame["first"][1:]]),
+            {},
+            "'Vorbsi' is in only 1 row. If it means 'Vorbis'",
+        ),
+    ],
+)
+def test_data_that_look_misread_say_so(change, options, doubt):
+    frame = surveys.frame_of(surveys.METRIC).replace({"A": "Vorbis"})
+    data = surveys.long(change(frame), surveys.METRIC, **options)
+    assert len(data.doubts) == (doubt is not None)
+    assert doubt is None or doubt in repr(data)

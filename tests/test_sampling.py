@@ -1,4 +1,7 @@
 import dataclasses
+import os
+import subprocess
+import sys
 
 import numpy as np
 import nutpie
@@ -126,3 +129,27 @@ def test_pymcs_own_predictive_and_log_likelihood_work_on_the_observed_form():
     theta = np.hstack([prior["worth"].values[0], prior["log_precision"].values[0]])
     assert tree["prior_predictive"]["answer"].shape == (1, 20, 18)
     np.testing.assert_allclose(tree["log_likelihood"]["answer"][0], model.likelihood.by_row(theta))
+
+
+def test_the_run_that_compiles_gives_the_same_draws_as_later_ones(tmp_path):
+    program = (
+        "import bayes_bt as bt; from tests.surveys import *; "
+        "print(bt.Model(survey(FIVE)).fit(seed=1, draws=50, chains=1, tune=50).points.sum())"
+    )
+    empty = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}", "NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", program], env=os.environ | empty, cwd=surveys.DATA.parents[1]
+        )
+        for _ in range(2)
+    )
+    assert float(first) == float(second)
+
+
+def test_the_default_priors_leave_room_for_many_categories():
+    scale = bt.Categories(range(3, -4, -1))
+    truth = {"log_worth": [8, 3, -3, -8], "tie": [6, 5, 3]}
+    data = surveys.simulated(scale, truth, options={"judges": None}, judges=40)
+    model = bt.Model(data, judges=None)
+    mode, ml = model.mode().worth(), bt.fit_ml(model).worth()
+    assert (abs(mode["log_worth"] - ml["log_worth"]) < ml["log_sd"]).all()

@@ -118,6 +118,9 @@ def _sample(model: "bt.Model", **settings: int) -> "bt.Fit":
 def _finish(result: "bt.Fit", options: Namespace, title: str) -> int:
     if options.out:
         output.write_results(result, options.out, report_title=None if options.no_report else title)
+    _section("Checks", result.diagnose())
+    if options.out:
+        print(f"The results are in {options.out}.")
     return 0 if result.convergence.ok else NOT_TRUSTED
 
 

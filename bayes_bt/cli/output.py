@@ -37,10 +37,8 @@ def write_results(fit: "bt.Fit", folder: str, *, report_title: str | None) -> No
     write_csv(fit.worth().sort_values("rank"), worths)
     write_csv(fit.coefficients(), coefficients)
     if report_title is not None:
-        print("Checking the fit and writing the report ...")
+        print("Checking the fit and writing the report ...\n")
         bt.write_report(fit, report, title=report_title)
-    written = [path.name for path in (worths, coefficients, saved, report) if path.exists()]
-    print(f"Wrote {', '.join(written)} in {folder}.")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -40,6 +40,8 @@ class _Parser(argparse.ArgumentParser):
         return super().parse_known_args(None if args is None else joined, namespace)
 
     def error(self, message: str) -> Any:
+        if message.startswith("unrecognized"):
+            self.exit(2, f"error: {message}. Quote names with spaces; see bayes-bt fit --help.\n")
         self.exit(2, f"error: {message}. See {self.prog} --help.\n")
 
 
@@ -169,7 +171,7 @@ def _add_model(add: Add) -> None:
     add(
         "--judges",
         choices=["auto", "none", "taste", "scale-use", "both"],
-        help="judge effects (auto)",
+        help="judge effects (auto); the column of judges is --judge",
     )
     add(
         "--dependence",

@@ -1,6 +1,7 @@
 """Checking a table's names and answers, and coding them as the fields of `Records`."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ def read_objects(objects: Objects) -> pd.DataFrame:
     """A list of names or a table of object covariates, as a table indexed by name."""
     if isinstance(objects, list | tuple | pd.Index | pd.Series | np.ndarray | range):
         table = pd.DataFrame({"object": list(objects)})
+    elif isinstance(objects, str) and "," in objects and not Path(objects).exists():
+        raise DataError(f"objects={objects!r} is not a file; give the names as a list.")
     else:
         table = read_table(objects)
     if ROW_NAMES in table.columns and not table[ROW_NAMES].str.isdigit().all():

@@ -1,6 +1,7 @@
 """`Comparisons`: the data, from any layout."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 from html import escape
 from typing import Any, Literal, Self
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from bayes_bt.data import skips
 from bayes_bt.data.assembly import Objects, assemble, counts, pick
+from bayes_bt.data.doubts import doubts
 from bayes_bt.data.files import Source, read_table
 from bayes_bt.data.layouts import outcomes
 from bayes_bt.data.layouts.derived import derived_fields
@@ -205,9 +207,14 @@ class Comparisons(Records):
         """Each pair's win rate if every skip hid a loss, or a win: bounds that assume nothing."""
         return skips.win_rate_bounds(self)
 
+    @cached_property
+    def doubts(self) -> list[str]:
+        """Signs that the data, though valid, were not read as they were meant."""
+        return list(doubts(self))
+
     def describe(self) -> list[str]:
         note = skips.whole_object_note(self)
-        return super().describe() + ([note] if note else [])
+        return super().describe() + ([note] if note else []) + self.doubts
 
     def _repr_html_(self) -> str:
         return f"<p>{'<br>'.join(map(escape, self.describe()))}</p>"

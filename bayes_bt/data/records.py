@@ -223,8 +223,10 @@ class Records:
             return f"{int(self.count[where].sum()):,}"
 
         judges = plural(len(self.judges), "judge") if len(self.judges) else "no named judges"
-        even = f"{tally(self.share == 0.5)} are ties; "
+        even, seen = f"{tally(self.share == 0.5)} are ties; ", ""
         if isinstance(self.scale, Metric):
+            if len(marks := self.scale.answers(self.share[self.answered])):
+                seen = f" The marks run from {marks.min():g} to {marks.max():g}."
             ends = tally(abs(self.share - 0.5) == 0.5)
             even = f"{tally(self.share == 0.5)} are at the centre; {ends} are at an end; "
         elif len(self.scale.levels) % 2 == 0:
@@ -233,7 +235,7 @@ class Records:
             f"{plural(self.count.sum(), 'comparison')} of {len(self.objects):,} objects, "
             f"with {judges}.",
             f"Objects: {listing(self.objects, 8)}.",
-            f"Scale: {self.scale}.",
+            f"Scale: {self.scale}.{seen}",
             f"Answers: {tally(self.share > 0.5)} favour the first object and "
             f"{tally(self.share < 0.5)} the second; {even}{tally(~self.answered)} were skipped.",
         ]

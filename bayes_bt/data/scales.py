@@ -142,6 +142,8 @@ def read_answers(
     if off_scale.any():
         numbers = [k for k, d in zip(keys, declared, strict=True) if isinstance(k, float) and not d]
         observed = f" Its numbers run from {min(numbers):g} to {max(numbers):g}." if numbers else ""
+        if isinstance(scale, Categories) and not numbers and off_scale.all():
+            observed = " If it names the winner, use from_winners (--winner)."
         raise DataError(
             f"Column {values.name!r} holds "
             f"{listing(columns.text(uniques[i]) for i in np.flatnonzero(off_scale))} in "

@@ -34,7 +34,7 @@ class CheckedFormula:
 
 def check_formula(source: str, argument: str) -> CheckedFormula:
     """Parse a right-hand side such as "~ sex + log(age)" without evaluating any of it."""
-    advice = "Give a right-hand side, such as '~ sex + age'."
+    advice = "Give a right-hand side, such as '~ sex + age'; put a name with spaces in `backticks`."
     if not isinstance(source, str) or len(source) > _MAX_LENGTH:
         raise SpecError(f"{argument}={source!r:.80} is not a formula. {advice}")
     if re.search(r"\(\s*1\s*\|", source):

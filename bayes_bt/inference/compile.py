@@ -5,9 +5,8 @@ costs more than sampling a small model. So the finished function is cached here 
 graph as it was built. All data are inputs, so the hash does not depend on them.
 """
 
-import importlib.util
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -21,15 +20,13 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from filelock import FileLock
-from numba.extending import overload
-from pytensor.compile.mode import get_mode
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import Constant, rewrite_graph
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 
 from bayes_bt.algebra.ops import SOURCE_DIGEST
-from bayes_bt.inference import native
+from bayes_bt.inference import linking, native
 
 _SOURCE = """\
 import numba
@@ -41,7 +38,7 @@ from bayes_bt.inference.native import pointer
 def density(size, point, gradient, value, table):
     x, out = numba.carray(point, size), numba.carray(gradient, size)
     ends = numba.carray(pointer(table[0]), table[1], np.int64)
-    results = graph(({arguments},))
+    results = graph({arguments})
     value[0] = results[0].item()
 {gradients}
     return 0
@@ -71,7 +68,8 @@ class Density(native.Bound):
 
 @cache
 def _environment() -> str:
-    sources = b"".join(Path(file).read_bytes() for file in (__file__, native.__file__))
+    files = (__file__, linking.__file__, native.__file__)
+    sources = b"".join(Path(file).read_bytes() for file in files)
     versions = [module.__version__ for module in (pm, pytensor, numba, np)]
     return f"{sha256(sources).hexdigest()} {SOURCE_DIGEST} {versions} {sys.version}"
 
@@ -104,12 +102,7 @@ def _load(key: str, model: pm.Model, inputs: list[SharedVariable]) -> Any:
             with NamedTemporaryFile("w", dir=folder, delete=False) as draft:
                 draft.write(_source(len(model.value_vars), inputs))
             Path(draft.name).replace(path)
-        found = importlib.util.spec_from_file_location(path.stem, path)
-        assert found is not None and found.loader is not None
-        module = sys.modules[path.stem] = importlib.util.module_from_spec(found)
-        found.loader.exec_module(module)
-        vars(module)["graph"] = _when_needed(lambda: _jitted(model, inputs))
-        return numba.cfunc(native.DENSITY, cache=True)(module.density)
+        return linking.linked(path, lambda: _with_gradient(model, inputs))
 
 
 def _source(n_variables: int, inputs: list[SharedVariable]) -> str:
@@ -126,30 +119,10 @@ def _source(n_variables: int, inputs: list[SharedVariable]) -> str:
     return _SOURCE.format(arguments=", ".join(arguments), gradients="\n".join(gradients))
 
 
-def _when_needed(build: Callable[[], Any]) -> Callable[..., Any]:
-    """A function that is built only if numba has to compile its caller, so never on a cache hit."""
-
-    def graph(arguments: tuple[Any, ...]) -> Any:
-        raise NotImplementedError
-
-    built = cache(build)
-
-    @overload(graph, inline="always")
-    def _(arguments):  # type: ignore[no-untyped-def]  # numba compares the two signatures
-        function = built()
-        return lambda arguments: function(*arguments)
-
-    return graph
-
-
-def _jitted(model: pm.Model, inputs: list[SharedVariable]) -> Any:
+def _with_gradient(model: pm.Model, inputs: list[SharedVariable]) -> linking.Ends:
     weight = pt.dvector("prior_weight")
     total = model.potentiallogp + weight[0] * model.varlogp
     total = rewrite_graph(total, include=["canonicalize", "local_remove_check_parameter"])
     explicit = {variable: variable.type() for variable in inputs}
     outputs = clone_replace([total, *pt.grad(total, model.value_vars)], explicit)
-    # Scalarised loops get a wrapper that LLVM will not inline, and so no SIMD.
-    mode = get_mode("NUMBA").excluding("scalarize")
-    arguments = [*model.value_vars, weight, *explicit.values()]
-    function = pytensor.function(arguments, outputs, mode=mode, on_unused_input="ignore")
-    return function.vm.jit_fn
+    return [*model.value_vars, weight, *explicit.values()], outputs

@@ -28,7 +28,12 @@ import numpy as np
 from bayes_bt.inference import native
 from bayes_bt.inference.native import call_density, pointer
 
-_FAST: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp"}, "error_model": "numpy"}
+# Inlined, so that the code is the same whether it was just compiled or comes from the cache.
+_FAST: dict[str, Any] = {
+    "fastmath": {"contract", "reassoc", "arcp"},
+    "error_model": "numpy",
+    "forceinline": True,
+}
 # Columns of `Transport.runs`, and rows of the per-parameter table.
 START, STOP, SCALE, UNSEEN_MEAN = range(4)
 _MODE, _INFORMATION, _PRECISION, _SPREAD, _KNEE, _PARENT = range(6)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from scipy import stats
 
-from bayes_bt.errors import SpecError, require_choice
+from bayes_bt.errors import SpecError, listing, require_choice
 from bayes_bt.model.options import Option
 
 
@@ -48,11 +48,13 @@ class Prior(Option):
     distribution: str
     parameters: dict[str, Any]
 
-    def __init__(self, distribution: str, **parameters: float | str) -> None:
+    def __init__(self, distribution: str, *unnamed: float, **parameters: float | str) -> None:
         require_choice("Prior's distribution", distribution, _KINDS)
         defaults = _KINDS[distribution].defaults
-        for name in parameters:
-            require_choice(f"A parameter of {distribution}", name, defaults)
+        if wrong := [*unnamed, *(name for name in parameters if name not in defaults)]:
+            raise SpecError(
+                f"Prior({distribution!r}) takes {listing(defaults)} by name, not {listing(wrong)}."
+            )
         object.__setattr__(self, "distribution", distribution)
         object.__setattr__(self, "parameters", defaults | parameters)
         for name, value in self.parameters.items():
@@ -90,6 +92,11 @@ class Prior(Option):
 
     def arguments(self) -> dict[str, Any]:
         return {"distribution": self.distribution, **self.parameters}
+
+    @property
+    def notation(self) -> str:
+        """The prior as a paper would write it."""
+        return f"{self.distribution}({', '.join(f'{n}={v}' for n, v in self.parameters.items())})"
 
     def __repr__(self) -> str:
         parameters = "".join(f", {name}={value!r}" for name, value in self.parameters.items())

@@ -16,7 +16,6 @@ from bayes_bt.model.options import Option
 MAX_CLASSES = 8
 
 JUDGE_PRIORS = {
-    "taste_scale": Prior("HalfNormal", sigma=1),
     "stretch_scale": Prior("HalfNormal", sigma=0.5),
     "membership": normal(0, 1),
     "membership_effects": normal(0, 1),

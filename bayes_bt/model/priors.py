@@ -33,15 +33,20 @@ class Block:
     parents: np.ndarray | None = None
 
 
-def worth_priors(worth: Effect) -> dict[str, Prior]:
-    """Default priors for the effects that make up eta."""
-    common = {"position": normal(0, 1), "residual_scale": Prior("HalfNormal", sigma=2)}
+def eta_priors(worth: Effect, unit: float) -> dict[str, Prior]:
+    """Default priors for the effects that make up eta, in the family's unit."""
+    spreads: dict[str, float]
+    spreads = {"worth": 2, "worth_effects": 1, "position": 1, "residual": 2, "taste": 1}
     if worth.level_terms is not None:
-        return common | {"worth": normal(0, 1), "worth_effects": normal(0, 0.5)}
-    common |= {"worth_scale": Prior("HalfNormal", sigma=2)}
-    if worth.shape[2] >= MANY_OBJECTS:
-        return common | {name: learned(name) for name in ("worth", "worth_effects")}
-    return common | {"worth": normal(0, 2), "worth_effects": normal(0, 1)}
+        spreads |= {"worth": 1, "worth_effects": 0.5}
+    priors = {name: normal(0, unit * spread) for name, spread in spreads.items()}
+    priors |= {
+        f"{name}_scale": Prior("HalfNormal", sigma=unit * spread)
+        for name, spread in spreads.items()
+    }
+    if worth.level_terms is None and worth.shape[2] >= MANY_OBJECTS:
+        priors |= {name: learned(name) for name in ("worth", "worth_effects")}
+    return priors
 
 
 class Priors(Mapping[str, Prior]):

@@ -27,7 +27,7 @@ from bayes_bt.model.judges import (
 )
 from bayes_bt.model.likelihood import Likelihood
 from bayes_bt.model.missing import MCAR, MNAR, CompleteCases
-from bayes_bt.model.priors import Priors, worth_priors
+from bayes_bt.model.priors import Priors, eta_priors
 
 _STARTS_FOR_EACH_CLASS = 5
 
@@ -84,8 +84,8 @@ class Specification:
         self.design = self.design_for(data, self._effects())
         if position is not None:
             worths.refuse_confounded_position(self.design)
-        defaults = worth_priors(self.design.effects["worth"]) | self.density.priors | JUDGE_PRIORS
-        defaults |= self.skipping.priors if self.skipping else {}
+        defaults = eta_priors(self.design.effects["worth"], self.density.unit) | JUDGE_PRIORS
+        defaults |= self.density.priors | (self.skipping.priors if self.skipping else {})
         defaults |= {"dependence": dependence.prior} if dependence else {}
         self.priors = Priors(self.design, defaults, priors or {})
         self.likelihood = Likelihood(self.design, self.density, self.skipping)
@@ -142,8 +142,8 @@ class Specification:
         """Which rows the likelihood scores: a skip counts only under a model of skipping."""
         return self.data.answered | (self.skipping is not None)
 
-    def describe(self) -> list[str]:
-        """The model in words, a line for each part."""
+    def describe(self, *, hints: bool = True) -> list[str]:
+        """The model in words, a line for each part, with hints on its options."""
         options = self.options
         lines = [f"Family: {self.density.description}."]
         lines += [
@@ -161,9 +161,8 @@ class Specification:
         if self.judges:
             chosen = " (chosen because judges answer more than once; judges=None turns it off)"
             own = ["taste"] * self.judges.taste + ["use of the scale"] * self.judges.scale_use
-            accounts.append(
-                f"each has their own {' and '.join(own)}{chosen * (options['judges'] == 'auto')}"
-            )
+            hint = chosen if hints and options["judges"] == "auto" else ""
+            accounts.append(f"each has their own {' and '.join(own)}{hint}")
         return [*lines, f"Judges: {', '.join(accounts) or 'answers are treated as independent'}."]
 
     def __repr__(self) -> str:
@@ -199,6 +198,8 @@ def _suitable_family(data: Comparisons, family: Family | None) -> Family:
         raise DataError("data must be Comparisons; build them with Comparisons.from_long(...).")
     if not data.answered.any():
         raise DataError("No comparison has an answer; check the response column and the scale.")
+    if isinstance(family, str):
+        raise SpecError(f"family={family!r} is text; give Beta(), say, or a formula as worth=.")
     suitable = [kind for kind in FAMILIES if isinstance(data.scale, kind.scale_type)]
     if family is not None and not isinstance(family, tuple(suitable)):
         choices = " or ".join(f"{kind.__name__}()" for kind in suitable)

@@ -18,7 +18,8 @@ LEVEL = 0.95
 
 def figure(value: float) -> str:
     """A number for a printed table: three decimals, or two digits of a smaller one."""
-    return f"{value:.3f}" if 0.01 <= abs(value) < 1e6 or value == 0 else f"{value:#.2g}"
+    plain = abs(value) < 1e6 and (abs(value) >= 0.01 or value == round(value, 3))
+    return f"{value:.3f}" if plain else f"{value:#.2g}"
 
 
 class Result(ABC):

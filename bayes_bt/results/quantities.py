@@ -44,11 +44,13 @@ def covariate_values(model: Specification, at: At) -> dict[str, object]:
     values = {}
     for name, value in (at or {}).items():
         found = known.get(name) or known.get(columns.text(name).casefold())
-        if found is None or not pd.api.types.is_scalar(value):
+        if found is None:
             raise SpecError(
-                f"at={{{name!r}: {value!r}}} is not valid; give one value for a covariate of the "
-                f"model, which has {listing(sorted(used), 12) or 'none'}."
+                f"{name!r} is not a covariate of the model, which has "
+                f"{listing(sorted(used), 12) or 'none'}. Add it to a formula, as in worth='~ age'."
             )
+        if not pd.api.types.is_scalar(value):
+            raise SpecError(f"at={{{name!r}: {value!r}}} is not valid; give one value.")
         values[found] = value
     return values
 

@@ -103,6 +103,11 @@ def crosscheck(subject: Specification | Posterior, *, seed: int | None = None) -
             checks[name] = (gaps[gaps.index.str.startswith("log_worth")].max(), _WORTH_TOLERANCE)
     results = pd.DataFrame(checks, ["gap", "limit"]).T
     results["passed"] = results["gap"] <= results["limit"]
+    if [name[:9] for name in results.index[~results["passed"]]] == ["posterior"]:
+        note = (
+            "The two likelihoods are equal, so the likely cause is a strong prior or few data. "
+            "See prior_sensitivity(fit)."
+        )
     verdict = "disagree" if not results["passed"].all() else "agree" if ml else "not identified"
     return Crosscheck(verdict, table.join(draws), results, note)  # type: ignore[arg-type]
 

@@ -14,7 +14,7 @@ from bayes_bt.errors import SpecError, listing
 from bayes_bt.results import checks
 from bayes_bt.results.posterior import Posterior
 from bayes_bt.workflow.convergence import Convergence
-from bayes_bt.workflow.power_scaling import CONFLICT, prior_sensitivity
+from bayes_bt.workflow.power_scaling import CONFLICT, THRESHOLD, prior_sensitivity
 
 _MOSTLY_PRIOR = 0.5
 _SURPRISING = 0.01
@@ -71,6 +71,7 @@ def diagnose(fit: Posterior) -> Diagnosis:
     findings = [
         Finding("Convergence", convergence.ok, " ".join([str(convergence), *convergence.problems]))
     ]
+    findings += [Finding("Data", False, doubt) for doubt in fit.model.source.doubts]
     for name, check in (
         ("Influence", _influence),
         ("Priors", _priors),
@@ -110,7 +111,9 @@ def _influence(fit: Posterior) -> Iterator[Finding]:
 def _priors(fit: Posterior) -> Iterator[Finding]:
     table = prior_sensitivity(fit).loc["coefficient"]
     message = "No prior conflicts with the data."
-    if len(flagged := table.index[table["diagnosis"] == CONFLICT]):
+    # A rare kind of answer leaves its own parameter a little to the prior, and the worths unmoved.
+    matters = table.index.str.startswith("log_worth") | (table["prior"] >= 3 * THRESHOLD)
+    if len(flagged := table.index[(table["diagnosis"] == CONFLICT) & matters]):
         message = (
             f"The priors and the data pull apart on {listing(flagged, 4)}. See "
             "prior_sensitivity(fit), and widen the priors unless you hold them firmly."

@@ -77,6 +77,10 @@ class Fit(Posterior):
 
     def diagnose(self) -> Diagnosis:
         """Check convergence, influence, the priors and the fit, and say what to do about each."""
+        return self._diagnosis
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
         return diagnose(self)
 
     def predict(
@@ -171,15 +175,16 @@ class Fit(Posterior):
     def headline(self, at: At = None) -> pd.DataFrame:
         """The main columns of `worth()`, best first."""
         columns = ["worth", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best"]
-        return self.worth(at).sort_values("rank")[columns]
+        return self.worth(at).sort_values("rank")[columns].round({"p_best": 3})
 
     def __repr__(self) -> str:
         table = self.headline().to_string(max_rows=20, float_format=figure)
-        return "\n".join([*self.describe(), table])
+        return "\n".join([*self.describe(), *self.model.source.doubts, table])
 
     def _repr_html_(self) -> str:
         table = self.headline().to_html(max_rows=20, float_format=figure)
-        return f"<p>{'<br>'.join(map(escape, self.describe()))}</p>{table}"
+        lines = [*self.describe(), *self.model.source.doubts]
+        return f"<p>{'<br>'.join(map(escape, lines))}</p>{table}"
 
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self).copy()

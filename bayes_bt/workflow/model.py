@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -82,6 +82,11 @@ class Model(Specification):
         if problems := fit.convergence.problems:
             warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=2)
         return fit
+
+    def __getattr__(self, name: str) -> NoReturn:
+        of_fit = name == "model" or (not name.startswith("_") and hasattr(Fit, name))
+        hint = "; that belongs to a fit, so call model.fit() first" if of_fit else ""
+        raise AttributeError(f"A Model has no {name!r}{hint}.")
 
     def mode(self, flat: bool = False) -> Estimate:
         """The PyMC model's posterior mode. Under flat priors it is the ML estimate."""

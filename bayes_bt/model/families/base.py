@@ -35,6 +35,8 @@ class Density(ABC):
         The ways in which judges may use the scale differently, as loadings on the channels.
     nodes
         How many scores `expect` visits.
+    unit
+        The size of eta that makes one unit of log-odds between neighbouring answers.
     """
 
     effects: list[Effect]
@@ -44,6 +46,7 @@ class Density(ABC):
     description: str
     leanings: dict[str, dict[str, float]]
     nodes: int
+    unit: float = 1
 
     @property
     def channels(self) -> list[str]:

@@ -27,7 +27,9 @@ class Categorical(Family):
 class CategoricalDensity(DiscreteDensity):
     def __init__(self, data: Records) -> None:
         super().__init__(data, "tie")
-        self.priors = {"tie": normal(0, 2.5)}
+        # eta is the log-odds of one end against the other, and adds up over the steps between.
+        self.unit = len(self.scores) - 1
+        self.priors = {"tie": normal(0, 1.25 * self.unit)}
         named = {2: "Bradley-Terry", 3: "Davidson, with ties"}
         self.description = named.get(len(self.scores), "adjacent categories")
 

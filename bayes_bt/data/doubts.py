@@ -1,0 +1,44 @@
+"""Signs that valid data were not read as they were meant. Nothing is changed on their account."""
+
+import difflib
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayes_bt.data.records import Records, plural
+
+_ENOUGH_ANSWERS = 20
+# Each rare name is held against each common one, which takes too long past this many.
+_MOST_NAMES = 300
+_JUDGE_COLUMN = re.compile(
+    r"(judge|subject|participant|respondent|listener|rater|assessor|worker|student)[ _.]?(id|no)?",
+    re.IGNORECASE,
+)
+
+
+def doubts(data: Records) -> Iterator[str]:
+    """Each doubt in a sentence, with its remedy."""
+    sides = np.unique(np.sign(data.share[data.answered] - 0.5))
+    if data.ordered and len(sides) == 1 and sides[0] and data.answered.sum() >= _ENOUGH_ANSWERS:
+        yield (
+            f"Every answer favours the {'first' if sides[0] > 0 else 'second'} object. Unless the "
+            "winner is always on that side, check the scale."
+        )
+    if not len(data.judges):
+        for name in filter(_JUDGE_COLUMN.fullmatch, data.covariates.columns):
+            yield (
+                f"No judges are named. If the column {name!r} says who answered, give it as "
+                "judge= (--judge), or the intervals will be too narrow."
+            )
+    if len(data.objects) <= _MOST_NAMES:
+        yield from _misspellings(data)
+
+
+def _misspellings(data: Records) -> Iterator[str]:
+    uses = sum(np.bincount(side, minlength=len(data.objects)) for side in (data.first, data.second))
+    for name, count in zip(data.objects, np.asarray(uses), strict=True):
+        digits = re.findall(r"\d+", name)  # which tell versions apart, and are seldom a slip
+        common = [n for n in data.objects[uses >= 10 * count] if re.findall(r"\d+", n) == digits]
+        for like in difflib.get_close_matches(name, common, 1, 0.8):
+            yield f"{name!r} is in only {plural(count, 'row')}. If it means {like!r}, correct it."
