@@ -31,6 +31,10 @@ class Optimum:
     flat: np.ndarray
     converged: bool
 
+    def read_at(self, at: np.ndarray) -> Self:
+        """The same optimum with its positions in another order."""
+        return replace(self, point=self.point[at], spread=self.spread[:, at], flat=self.flat[:, at])
+
     def within(self, point: np.ndarray, positions: np.ndarray) -> Self:
         """The same optimum inside a longer vector, of which it moved only these positions."""
 

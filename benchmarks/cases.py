@@ -43,6 +43,7 @@ CASES = {
         partial(survey, 1000, 10, seed=12),
         ("sex",),
         peers=("pymc", "bambi"),
+        settings={"draws": 1000, "chains": 2},
     ),
     "judges": Case(
         "Judge effects, 2,016 rows, 8 objects",
@@ -53,14 +54,15 @@ CASES = {
         "Judge effects, 45,000 rows, 10 objects",
         partial(survey, 1000, 10, taste=0.4, seed=14),
         taste=True,
-        settings={"draws": 1000, "chains": 2},
+        settings={"draws": 500, "chains": 2},
     ),
     "tournesol": Case(
-        "Judge effects, Tournesol", _tournesol, taste=True, settings={"draws": 1000, "chains": 2}
+        "Judge effects, Tournesol", _tournesol, taste=True, settings={"draws": 500, "chains": 2}
     ),
     "mnar": Case(
         "MNAR, 20,025 binary rows, 10 objects",
         partial(survey, 445, 10, skips=True, binary=True, seed=15),
         mnar=True,
+        settings={"draws": 1000, "chains": 2},
     ),
 }

@@ -131,17 +131,19 @@ def test_pymcs_own_predictive_and_log_likelihood_work_on_the_observed_form():
     np.testing.assert_allclose(tree["log_likelihood"]["answer"][0], model.likelihood.by_row(theta))
 
 
-def test_the_run_that_compiles_gives_the_same_draws_as_later_ones(tmp_path):
+def test_a_seed_gives_the_same_draws_whatever_the_cache_and_the_threads(tmp_path):
     program = (
         "import bayes_bt as bt; from tests.surveys import *; "
-        "print(bt.Model(survey(FIVE)).fit(seed=1, draws=50, chains=1, tune=50).points.sum())"
+        "print(bt.Model(survey(FIVE, judges=40)).fit(seed=1, draws=50, chains=1, tune=50).points.sum())"
     )
     empty = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}", "NUMBA_CACHE_DIR": str(tmp_path)}
     first, second = (
         subprocess.check_output(
-            [sys.executable, "-c", program], env=os.environ | empty, cwd=surveys.DATA.parents[1]
+            [sys.executable, "-c", program],
+            env=os.environ | empty | {"OPENBLAS_NUM_THREADS": threads},
+            cwd=surveys.DATA.parents[1],
         )
-        for _ in range(2)
+        for threads in "12"
     )
     assert float(first) == float(second)
 

@@ -22,8 +22,9 @@ def test_psis_agrees_with_exact_refits(name, unit, request):
     # The least probable observations are those that leaving out changes the most.
     worst = np.argsort(psis.elpd_i.values + 1e6 * (psis.pareto_k.values > 0.5))[:3]
     exact = validation._refitted(fit, unit, scored.kind[worst], 3, None)
-    spread = scored.table(fit.points)[:, worst].std(0)
-    error = np.sqrt(2 * np.expm1(spread**2) / fit.convergence.ess_bulk)
+    # The Monte Carlo error of importance sampling, and as much again for the refit.
+    weights = np.exp(-scored.table(fit.points)[:, worst])
+    error = weights.std(0) / weights.mean(0) * np.sqrt(2 / fit.convergence.ess_tail)
     assert (abs(exact - psis.elpd_i.values[worst]) < 4 * error).all()
 
 

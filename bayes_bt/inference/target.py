@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from bayes_bt.inference.compile import Density
 from bayes_bt.inference.nuts import Chains, run_chains
@@ -15,6 +16,7 @@ from bayes_bt.model.graph import Graph
 from bayes_bt.model.priors import Block
 from bayes_bt.optimum import Optimum, ascend, newton, restricted
 
+_THREAD_POOLS = ThreadpoolController()
 _PILOT_RUNS = 2
 _PILOT: dict[str, Any] = {
     "draws": 30,
@@ -53,7 +55,9 @@ class Target:
         if (self._hierarchy.parents >= 0).any():
             # Thousands of quick directions would end a trajectory before the slow ones had moved.
             settings["mindepth"] = 6
-        chains = run_chains(self._whitened, **settings)
+        # BLAS threads would fight the chains for the cores, and their number changes the rounding.
+        with _THREAD_POOLS.limit(limits=1):
+            chains = run_chains(self._whitened, **settings)
         return Chains(self._parameters(chains.draws), chains.statistics)
 
     def mode(self) -> Optimum:

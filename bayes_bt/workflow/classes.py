@@ -13,13 +13,19 @@ def by_size(model: Specification, points: np.ndarray) -> np.ndarray:
     return design.relabelling(np.argsort(-shares, kind="stable"), points.shape[1])
 
 
+def nearest(model: Specification, point: np.ndarray, standard: np.ndarray) -> np.ndarray:
+    """Where to read a parameter vector so that its classes match the standard's."""
+    ours, theirs = _worths(model, np.stack([point, standard]))
+    order = linear_sum_assignment(theirs @ ours.T, maximize=True)[1]
+    return model.design.relabelling(order, len(point))
+
+
 def align(model: Specification, parameters: np.ndarray) -> None:
     """Relabel each draw, in place, so that its classes' worths lie nearest to the mean draw's."""
     design, points = model.design, parameters.reshape(-1, parameters.shape[-1])
     unchanged = np.arange(design.n_classes)
     for attempt in range(20):
-        worth = design.effects["worth"].centre(design.values(points, "worth"))
-        worth = worth.reshape(len(points), design.n_classes, -1)
+        worth = _worths(model, points)
         centres = worth[: parameters.shape[1] if attempt == 0 else None].mean(0)
         orders = np.array(
             [linear_sum_assignment(m, maximize=True)[1] for m in centres @ worth.swapaxes(1, 2)]
@@ -30,3 +36,9 @@ def align(model: Specification, parameters: np.ndarray) -> None:
             chosen = (orders == order).all(1)
             points[chosen] = points[chosen][:, design.relabelling(order, points.shape[1])]
     points[:] = points[:, by_size(model, points[:: max(len(points) // 200, 1)])]
+
+
+def _worths(model: Specification, points: np.ndarray) -> np.ndarray:
+    design = model.design
+    worth = design.effects["worth"].centre(design.values(points, "worth"))
+    return worth.reshape(len(points), design.n_classes, -1)

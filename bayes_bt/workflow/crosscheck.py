@@ -1,6 +1,6 @@
 """Holding the PyMC model against the SciPy reference."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Literal
 
@@ -15,6 +15,7 @@ from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.estimate import Estimate
 from bayes_bt.results.posterior import Posterior
 from bayes_bt.results.quantities import chunked
+from bayes_bt.workflow import classes
 from bayes_bt.workflow.estimation import find_mode, fit_ml, reference_of
 from bayes_bt.workflow.sampling import sample
 
@@ -90,9 +91,11 @@ def crosscheck(subject: Specification | Posterior, *, seed: int | None = None) -
     checks = _checks_at_draws(fit)
     table = pd.DataFrame(np.nan, draws.index, ["ml", "ml_se"])
     if ml is not None:
-        table = ml.coefficients()[["estimate", "sd"]].set_axis(table.columns, axis=1)
+        table = (
+            _labelled_as(fit, ml).coefficients()[["estimate", "sd"]].set_axis(table.columns, axis=1)
+        )
         if not ml.scales:
-            table["mode"] = _mode_coefficients(model)
+            table["mode"] = _mode_coefficients(fit)
             known = table.dropna(subset="ml")
             gaps = (abs(known["mode"] - known["ml"]) / known["ml_se"]).fillna(np.inf)
             checks["flat-prior mode from ML, in standard errors"] = (gaps.max(), _MODE_TOLERANCE)
@@ -140,9 +143,15 @@ def _checks_at_draws(fit: Posterior) -> dict[str, tuple[float, float]]:
     }
 
 
-def _mode_coefficients(model: Specification) -> pd.Series | float:
+def _labelled_as(fit: Posterior, estimate: Estimate) -> Estimate:
+    """Classes of about one size can come in any order."""
+    at = classes.nearest(fit.model, estimate.optimum.point, fit.points.mean(0))
+    return replace(estimate, optimum=estimate.optimum.read_at(at))
+
+
+def _mode_coefficients(fit: Posterior) -> pd.Series | float:
     try:
-        return find_mode(model, flat=True).coefficients()["estimate"]
+        return _labelled_as(fit, find_mode(fit.model, flat=True)).coefficients()["estimate"]
     except NoEstimateError:
         return np.nan
 

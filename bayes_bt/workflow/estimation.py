@@ -1,6 +1,5 @@
 """Point estimates: by SciPy from the reference likelihood, and by the compiled PyMC model."""
 
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -75,8 +74,7 @@ def find_mode(model: Specification, *, flat: bool) -> Estimate:
 def _classes_in_order(model: Specification, found: Optimum) -> Optimum:
     if model.design.n_classes == 1:
         return found
-    at = classes.by_size(model, found.point[None])
-    return replace(found, point=found.point[at], spread=found.spread[:, at], flat=found.flat[:, at])
+    return found.read_at(classes.by_size(model, found.point[None]))
 
 
 class LikelihoodRatio(NamedTuple):

@@ -3,12 +3,9 @@
 import os
 import secrets
 import sys
-from contextlib import nullcontext
 from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
-
-from threadpoolctl import ThreadpoolController
 
 from bayes_bt.errors import SpecError, require_whole
 from bayes_bt.model.specification import Specification
@@ -63,11 +60,9 @@ def sample(
     }
     if progress is None:
         progress = sys.stderr.isatty() or "ipykernel" in sys.modules
-    target, sums_out = target_of(model), model.skipping or model.likelihood.patterns
+    target = target_of(model)
     while True:
-        # The chains fill the cores, and BLAS threads for summing out answers would fight them.
-        with _thread_pools().limit(limits=1) if sums_out else nullcontext():
-            run = target.sample(**settings, cores=cores or _usable_cores(), progress_bar=progress)
+        run = target.sample(**settings, cores=cores or _usable_cores(), progress_bar=progress)
         if model.design.n_classes > 1:
             classes.align(model, run.draws)
         checks = assess(model, run.draws, run.statistics)
@@ -122,11 +117,6 @@ def _refuse(
 
 def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @cache
