@@ -61,7 +61,7 @@ def pymc():
             if case.taste:
                 judge = pd.factorize(frame["judge"])[0] * size
                 slot, seen = pd.factorize(np.concatenate([judge + first, judge + second]))
-                taste = pm.HalfNormal("taste_scale", 1) * pm.Normal("raw_taste", shape=len(seen))
+                taste = pm.HalfNormal("taste_scale", 2) * pm.Normal("raw_taste", shape=len(seen))
                 eta += taste[slot[: len(y)]] - taste[slot[len(y) :]]
             if case.mnar:
                 _selection_model(pm, eta, y, first, second, size)

@@ -134,7 +134,8 @@ def test_pymcs_own_predictive_and_log_likelihood_work_on_the_observed_form():
 def test_a_seed_gives_the_same_draws_whatever_the_cache_and_the_threads(tmp_path):
     program = (
         "import bayes_bt as bt; from tests.surveys import *; "
-        "print(bt.Model(survey(FIVE, judges=40)).fit(seed=1, draws=50, chains=1, tune=50).points.sum())"
+        "model = bt.Model(survey(FIVE, judges=40)); "
+        "print(model.fit(seed=1, draws=50, chains=1, tune=50).points.sum())"
     )
     empty = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}", "NUMBA_CACHE_DIR": str(tmp_path)}
     first, second = (

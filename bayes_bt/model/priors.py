@@ -36,7 +36,7 @@ class Block:
 def eta_priors(worth: Effect, unit: float) -> dict[str, Prior]:
     """Default priors for the effects that make up eta, in the family's unit."""
     spreads: dict[str, float]
-    spreads = {"worth": 2, "worth_effects": 1, "position": 1, "residual": 2, "taste": 1}
+    spreads = {"worth": 2, "worth_effects": 1, "position": 1, "residual": 2, "taste": 2}
     if worth.level_terms is not None:
         spreads |= {"worth": 1, "worth_effects": 0.5}
     priors = {name: normal(0, unit * spread) for name, spread in spreads.items()}

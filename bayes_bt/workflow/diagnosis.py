@@ -95,15 +95,16 @@ def _influence(fit: Posterior) -> Iterator[Finding]:
         with suppress(SpecError):
             result = loo(fit, "judge", False, None)
     if result is None or result.warning:
-        result = loo(fit, None, False, None)
+        by_answer = loo(fit, None, False, None)
+        result = result if result is not None and by_answer.warning else by_answer
     k, unit = result.pareto_k.values, str(result.pareto_k.dims[0])
     bad, checked = int((k > result.good_k).sum()), int(np.isfinite(k).sum())
     message = f"No single {unit} sways the fit (the largest Pareto k is {np.nanmax(k):.2f})."
     if bad:
         message = (
             f"{bad:,} of {plural(checked, unit)} checked sway the fit (Pareto k above "
-            f"{result.good_k:.2f}). See fit.loo(refit=False).pareto_k, and check them for errors; "
-            "fit.loo() and compare refit without them."
+            f"{result.good_k:.2f}). See fit.loo({unit!r}, refit=False).pareto_k, and check them "
+            "for errors; fit.loo and compare refit without them."
         )
     yield Finding("Influence", not bad, message)
 
@@ -142,7 +143,7 @@ def _predictions(fit: Posterior) -> Iterator[Finding]:
     replicated = checks.replications(fit, None)
     limit = max(_SURPRISING, 2 / (len(replicated) + 1))
     table = checks.answer_shares(fit, replicated, None)
-    remedy = "Try the other family, Categorical() or Cumulative(), or JudgeEffects(scale_use=True)."
+    remedy = "Try position='~ 1' if the sides differ; else Cumulative() or judges' scale use."
     if isinstance(fit.model.data.scale, Metric):
         table = table[table.index.isin(["first end", "centre", "second end"])]
         remedy = (
