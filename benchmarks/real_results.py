@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_bt as bt
+from bayes_bt.workflow.sampling import target_of
 from benchmarks import real
 from benchmarks.harness import heading, row, timed
 
@@ -21,6 +22,7 @@ def default_fits():
     names = ["Best (P)", "R-hat", "Divergences", "Cross-check", "Default", "Clustered"]
     heading("Data", "Seconds", *names)
     for name, model in models.items():
+        target_of(model)  # which leaves imports and compiling out of the time
         seconds, fit = timed(model.fit, seed=1)
         best, ratios = fit.headline().iloc[0], ["", ""]
         if model.judges and not model.skipping:
@@ -32,7 +34,9 @@ def default_fits():
 
 
 def _noise(result):
-    return result.worth()["log_sd"].mean()
+    """In units of the log-worths' own spread, which is larger for the typical judge."""
+    table = result.worth()
+    return table["log_sd"].mean() / table["log_worth"].std()
 
 
 def season_losses(games):

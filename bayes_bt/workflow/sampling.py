@@ -79,9 +79,11 @@ def _more_care(settings: dict[str, Any], found: Convergence, stored: int) -> dic
     changes: dict[str, Any] = {}
     if found.divergences and settings["target_accept"] < 0.99:
         changes["target_accept"] = 0.95 if settings["target_accept"] < 0.95 else 0.99
-    long_enough = found.draws >= 5 * MIN_ESS
-    if not found.mixed and long_enough and settings["thin"] == 1 and 4 * stored < MAX_STORED / 2:
-        changes["thin"] = 4
+    thin = 4 * settings["thin"]
+    # A second lengthening is only for chains that nearly agree already.
+    hopeful = found.draws >= 5 * MIN_ESS and (thin == 4 or (thin == 16 and found.rhat < 1.03))
+    if not found.mixed and hopeful and thin * stored < MAX_STORED / 2:
+        changes["thin"] = thin
     return changes and changes | {"tune": 600}
 
 
