@@ -19,9 +19,9 @@ def comparisons(frame, scale):
     )
 
 
-def fitted(data, **options):
+def fitted(data, draws=1000, chains=4, **options):
     target_of(bt.Model(data, **options))  # which leaves imports and compiling out of the time
-    seconds, fit = timed(lambda: bt.Model(data, **options).fit(seed=1))
+    seconds, fit = timed(lambda: bt.Model(data, **options).fit(seed=1, draws=draws, chains=chains))
     return seconds, fit
 
 
@@ -56,8 +56,8 @@ def pattern_ml():
     return seconds, f"{found.n_parameters} parameters."
 
 
-def tournesol(**effects):
-    seconds, fit = fitted(real.tournesol(), judges=bt.JudgeEffects(**effects))
+def tournesol(**options):
+    seconds, fit = fitted(real.tournesol(), **options)
     check = fit.predictive_check("judge").loc[(slice(None), ["first end", "centre", "second end"]),]
     inside = check["observed"].between(check["lower"], check["upper"]).sum()
     gap = abs(check["observed"] - check["expected"]).max()
@@ -86,7 +86,10 @@ JOBS = {
     "ties": ("Dependence, 5 objects, ties", partial(dependence, 5, TIES)),
     "seven": ("Dependence, 7 objects, binary, `mode`", dependence_mode),
     "tournesol": ("Tournesol, default", tournesol),
-    "scale-use": ("Tournesol, scale use", partial(tournesol, scale_use=True)),
+    "scale-use": (
+        "Tournesol, scale use, 2 chains of 400",
+        partial(tournesol, draws=400, chains=2, judges=bt.JudgeEffects(scale_use=True)),
+    ),
     "help": ("`bayes-bt --help`", start_up),
 }
 
