@@ -20,7 +20,7 @@ from benchmarks.harness import heading, pool, row
 from benchmarks.surveys import survey
 
 REPLICATIONS, KEPT, BINS = 200, 49, 10
-# This model's first 200 leave one statistic in doubt, and more replications settle it.
+# This model's ranks are the least uniform, so it gets the most sensitive test.
 MORE_REPLICATIONS = {"taste-beta": 1000}
 METRIC = bt.Metric(first=1, second=0)
 BINARY, TIES, FIVE = (bt.Categories(np.linspace(1, 0, size)) for size in (2, 3, 5))
