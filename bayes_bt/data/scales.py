@@ -45,7 +45,7 @@ class Metric:
         share = (answer - self.second) / (self.first - self.second)
         # Rounding must not move an answer off an end or the centre, which have their own masses.
         if -1 < share < 2 and abs(share - (nearest := round(2 * share) / 2)) < 1e-14:
-            return nearest if 0 <= nearest <= 1 else None
+            share = nearest
         return share if 0 <= share <= 1 else None
 
     def answers(self, shares: np.ndarray) -> np.ndarray:

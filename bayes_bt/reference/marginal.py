@@ -27,7 +27,7 @@ _WORK = 100_000  # rows times nodes in one batch
 class Marginal:
     """The integrated log-likelihood of all the data."""
 
-    def __init__(self, problem: Problem, effect: Effect, nodes: int | None = None) -> None:
+    def __init__(self, problem: Problem, effect: Effect) -> None:
         design, data = problem.design, problem.design.data
         owners = np.zeros(effect.size, dtype=int) if effect.owners is None else effect.owners
         unit = np.zeros(len(data), dtype=int) if effect.owners is None else data.judge
@@ -40,7 +40,7 @@ class Marginal:
         slots = design.positions(effect.name).ravel()
         self._batches = []
         for size in np.unique(dimension):
-            wanted = nodes or max(np.clip(problem.density.effort // len(data), 32, 2048), 12 * size)
+            wanted = max(np.clip(problem.density.effort // len(data), 32, 2048), 12 * size)
             n_nodes = 2 ** int(np.log2(wanted))
             alike = np.flatnonzero(dimension == size)
             batch = np.cumsum(length[alike]) * n_nodes // _WORK

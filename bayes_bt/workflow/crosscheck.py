@@ -20,6 +20,7 @@ from bayes_bt.workflow.estimation import find_mode, fit_ml, reference_of
 from bayes_bt.workflow.sampling import sample
 
 _MODE_TOLERANCE = 0.01
+_WORTH_CHECK = "posterior log-worths from ML with the priors' pull, in posterior SDs"
 _WORTH_TOLERANCE = 0.5
 _DRAWS = 200
 _FALSE_ALARM = 1e-4
@@ -102,11 +103,11 @@ def crosscheck(subject: Specification | Posterior, *, seed: int | None = None) -
         # Free slopes and classes make posteriors that no normal approximation describes.
         if len(model.starts) == 1:
             gaps = abs(draws["posterior"] - _pulled(ml, fit)) / draws["posterior_sd"]
-            name = "posterior log-worths from ML with the priors' pull, in posterior SDs"
-            checks[name] = (gaps[gaps.index.str.startswith("log_worth")].max(), _WORTH_TOLERANCE)
+            gaps = gaps[gaps.index.str.startswith("log_worth")]
+            checks[_WORTH_CHECK] = (gaps.max(), _WORTH_TOLERANCE)
     results = pd.DataFrame(checks, ["gap", "limit"]).T
     results["passed"] = results["gap"] <= results["limit"]
-    if [name[:9] for name in results.index[~results["passed"]]] == ["posterior"]:
+    if results.index[~results["passed"]].tolist() == [_WORTH_CHECK]:
         note = (
             "The two likelihoods are equal, so the likely cause is a strong prior or few data. "
             "See prior_sensitivity(fit)."
