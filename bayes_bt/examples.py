@@ -1,4 +1,4 @@
-"""Surveys simulated from the two papers' published estimates."""
+"""Simulated surveys: two from the papers' published estimates, and one of judges who differ."""
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,13 @@ from bayes_bt.data.records import standard_pairs
 from bayes_bt.data.scales import Categories, Metric
 from bayes_bt.design.grid import couples
 from bayes_bt.model.families import Beta
+from bayes_bt.model.judges import JudgeEffects
 from bayes_bt.published import bbtr, pattern
+from bayes_bt.workflow.model import Model
 
 EMOTIONS = ["joy", "pride", "anger", "anxiety", "boredom"]
 QUALITIES = ["ST", "CM", "AC", "SU", "VA"]
+FRUITS = ["mango", "cherry", "apple", "pear", "grapefruit"]
 
 # Grand and Dittrich, Table 2, in their signs. The rows are the intercept, female and cab.
 _EMOTION_LAMBDAS = [
@@ -83,3 +86,27 @@ def teachers(students: int = 239, *, seed: int = 0) -> pd.DataFrame:
     drawn = pattern(blank, "mnar", dependence=True).simulate(values, seed=seed)
     answers = blank.scale.answers(drawn.share).reshape(students, -1)
     return pd.DataFrame(answers, columns=pairs).astype("Int64")
+
+
+def fruit(tasters: int = 120, *, seed: int = 0) -> pd.DataFrame:
+    """Simulated choices between five fruits, by tasters who differ as much as real ones do.
+
+    The columns are taster, left, right and choice, which is "left" or "right". A typical taster's
+    log-worths are 2, 1, 0, -1 and -2 in the order of `FRUITS`, and the taste scale is 2.5.
+    """
+    rng = np.random.default_rng(seed)
+    pairs = np.tile(np.array(FRUITS)[np.transpose(standard_pairs(len(FRUITS)))], (tasters, 1))
+    frame = pd.DataFrame(rng.permuted(pairs, axis=1), columns=["left", "right"])
+    frame.insert(0, "taster", [f"t{at // 10 + 1:03}" for at in range(len(frame))])
+    blank = Comparisons.from_long(
+        frame.assign(choice="left"),
+        first="left",
+        second="right",
+        response="choice",
+        judge="taster",
+        scale=Categories(["left", "right"]),
+        objects=FRUITS,
+    )
+    truth = {"log_worth": [2, 1, 0, -1, -2], "taste_scale": 2.5}
+    drawn = Model(blank, judges=JudgeEffects()).simulate(truth, seed=int(rng.integers(2**31)))
+    return frame.assign(choice=blank.scale.answers(drawn.share))

@@ -16,27 +16,28 @@ def default_fits():
         "NFL since 2010": bt.Model(real.nfl(), position="~ 0 + I(1 - neutral)"),
         "trdel": bt.Model(real.trdel()),
         "learnemo": bt.Model(real.learnemo()),
+        "immig": bt.Model(real.immig()),
         "LLMFAO": bt.Model(real.llmfao()),
         "immig, `MNAR()`": bt.Model(real.immig(), missing=bt.MNAR()),
     }
-    names = ["Best (P)", "R-hat", "Divergences", "Cross-check", "Default", "Clustered"]
+    names = ["Best (P)", "R-hat", "Divergences", "Cross-check", "Gap", "SD ratio"]
     heading("Data", "Seconds", *names)
     for name, model in models.items():
         target_of(model)  # which leaves imports and compiling out of the time
         seconds, fit = timed(model.fit, seed=1)
         best, ratios = fit.headline().iloc[0], ["", ""]
         if model.judges and not model.skipping:
-            plain = bt.fit_ml(model.replace(judges=None))
-            ratios = [f"{_noise(each) / _noise(plain):.2f}" for each in (fit, plain.clustered())]
+            ratios = _against_clustered(fit)
         found, verdict = fit.convergence, bt.crosscheck(fit).verdict
         best = f"{best.name} ({best['p_best']:.2f})"
         row(name, f"{seconds:.1f}", best, f"{found.rhat:.3f}", found.divergences, verdict, *ratios)
 
 
-def _noise(result):
-    """In units of the log-worths' own spread, which is larger for the typical judge."""
-    table = result.worth()
-    return table["log_sd"].mean() / table["log_worth"].std()
+def _against_clustered(fit):
+    """The largest gap from the pooled log-worths, and the mean SD, both in clustered errors."""
+    ours, pooled = fit.worth(), bt.fit_ml(fit.model.replace(judges=None)).clustered().worth()
+    gap = abs(ours["log_worth"] - pooled["log_worth"]) / pooled["log_sd"]
+    return [f"{gap.max():.2f}", f"{(ours['log_sd'] / pooled['log_sd']).mean():.2f}"]
 
 
 def season_losses(games):

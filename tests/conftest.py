@@ -33,3 +33,8 @@ def taste_fit():
 def mnar_fit():
     data = surveys.survey(surveys.BINARY, judges=60, skipped=0.2)
     return bt.Model(data, missing=bt.MNAR(), judges=None).fit(seed=1)
+
+
+@pytest.fixture(scope="session")
+def fruit_fit():
+    return bt.Model(surveys.fruit()).fit(seed=1)

@@ -58,6 +58,11 @@ def sliders(source):
     )
 
 
+def fruit(tasters=120):
+    frame = bt.examples.fruit(tasters).set_axis(["judge", "first", "second", "answer"], axis=1)
+    return long(frame, bt.Categories(["left", "right"]))
+
+
 def random_theta(model, seed=0):
     theta, design = model.design.origin.copy(), model.design
     for name, effect in design.effects.items():
@@ -78,4 +83,5 @@ def frozen_fit(model, points, chains=1):
     shape = parameters.shape[:2]
     checks = {"rhat": 1.0, "ess_bulk": 1e3, "ess_tail": 1e3, "divergences": 0, "depth_hits": 0}
     settings = {"seed": 0, "convergence": checks | {"draws": len(points)}}
-    return bt.Fit(model, parameters, {"diverging": np.zeros(shape, dtype=bool)}, settings)
+    statistics = dict.fromkeys(["diverging", "reached_max_treedepth"], np.zeros(shape, dtype=bool))
+    return bt.Fit(model, parameters, statistics, settings)

@@ -8,8 +8,8 @@ import pytest
 import bayes_bt as bt
 
 ROOT = Path(bt.__file__).parent
-LAYERS = "errors atomic optimum algebra data design reference model inference results workflow"
-LAYERS = [*LAYERS.split(), "published", "examples", "plots", "report", "cli"]
+LAYERS = "errors progress atomic optimum quadrature algebra data design reference model inference"
+LAYERS = [*LAYERS.split(), "results", "workflow", "published", "examples", "plots", "report", "cli"]
 
 
 def imports(layer):

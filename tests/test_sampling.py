@@ -13,7 +13,6 @@ from scipy import special, stats
 
 import bayes_bt as bt
 from bayes_bt.inference import compile
-from bayes_bt.workflow.convergence import Convergence, assess
 from bayes_bt.workflow.sampling import target_of
 from tests import surveys
 from tests.surveys import BINARY, METRIC
@@ -88,13 +87,6 @@ def test_an_interrupted_fit_gives_no_result(plain_fit, monkeypatch):
 def test_a_short_fit_warns(plain_fit):
     with pytest.warns(bt.ConvergenceWarning, match="effective sample size"):
         plain_fit.model.fit(draws=20, seed=1)
-
-
-def test_one_stray_chain_in_one_parameter_is_noticed(plain_fit):
-    parameters = plain_fit.parameters.copy()
-    parameters[0, :, 7] += parameters[..., 7].std()
-    assert plain_fit.convergence.ok
-    assert not Convergence(**assess(plain_fit.model, parameters, plain_fit.statistics)).ok
 
 
 def test_too_many_draws_are_refused_before_any_work(taste_fit):

@@ -1,8 +1,10 @@
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayes_bt as bt
+from bayes_bt.results.groups import requested_group
 from bayes_bt.workflow import validation
 from tests import surveys
 from tests.surveys import BINARY, METRIC
@@ -21,7 +23,7 @@ def test_psis_agrees_with_exact_refits(name, unit, request):
     scored, psis = validation.observations(fit, unit), fit.loo(unit, refit=False)
     # The least probable observations are those that leaving out changes the most.
     worst = np.argsort(psis.elpd_i.values + 1e6 * (psis.pareto_k.values > 0.5))[:3]
-    exact = validation._refitted(fit, unit, scored.kind[worst], 3, None)
+    exact, _ = validation._refitted(fit, unit, worst, 3, None, "", False)
     # The Monte Carlo error of importance sampling, and as much again for the refit.
     weights = np.exp(-scored.table(fit.points)[:, worst])
     error = weights.std(0) / weights.mean(0) * np.sqrt(2 / fit.convergence.ess_tail)
@@ -32,6 +34,50 @@ def test_a_left_out_judge_is_scored_as_a_stranger(taste_fit):
     marginal = bt.fit_ml(taste_fit.model)
     result = taste_fit.loo("judge", refit=False)
     assert result.elpd == pytest.approx(-marginal.aic / 2, abs=2.5)
+    assert result.p == pytest.approx(marginal.n_parameters, rel=0.4)
+
+
+def test_the_stored_log_likelihood_by_judge_is_the_integrated_one(fruit_fit):
+    stored = requested_group(fruit_fit, "log_likelihood", "judge", None)["answer"]
+    marginal = bt.fit_ml(fruit_fit.model)
+    # Under a normal posterior the log-likelihood averages half a unit a parameter below its peak.
+    shortfall = marginal.log_likelihood - stored.sum("judge").mean().item()
+    assert shortfall == pytest.approx(marginal.n_parameters / 2, abs=1)
+
+
+def test_k_fold_leaves_out_every_repeated_row_once(monkeypatch):
+    frame = pd.DataFrame({"first": [*"AABBCC"], "second": [*"BBCCAA"], "answer": [1, -1] * 3})
+    frame = pd.concat([frame.assign(n=[900, 500, 700, 600, 200, 300]), frame.assign(n=300)])
+    fit = bt.Model(surveys.long(frame, BINARY, judge=None, count="n")).fit(seed=1)
+    sample, sizes = validation.sample, []
+
+    def counting(model, **settings):
+        sizes.append(model.data.count.sum())
+        return sample(model, **settings)
+
+    monkeypatch.setattr(validation, "sample", counting)
+    result = fit.kfold(2)
+    assert sizes == [2500, 2500]
+    assert result.n_data_points == 5000
+    assert result.elpd == pytest.approx(fit.loo().elpd, abs=8)
+
+
+def test_refits_that_have_not_converged_do_not_pass_as_exact(mnar_fit, monkeypatch):
+    short = surveys.frozen_fit(mnar_fit.model, mnar_fit.thinned(30))
+    before = short.loo("judge", refit=False)
+    with pytest.warns(bt.ConvergenceWarning, match="did not converge"):
+        after = short.loo("judge")
+    assert before.warning and after.warning
+    np.testing.assert_array_equal(after.pareto_k, before.pareto_k)
+    with pytest.warns(bt.ConvergenceWarning, match="2 of 2 refits"):
+        assert short.kfold(2).warning
+
+
+def test_refits_say_what_they_do_even_in_a_pipe(mnar_fit, capsys):
+    mnar_fit.kfold(2)
+    assert "Refitting 2 times, each without one fold" in capsys.readouterr().err
+    mnar_fit.kfold(2, progress=False)
+    assert not capsys.readouterr().err
 
 
 def test_arviz_works_on_the_tree_directly(plain_fit):

@@ -10,6 +10,7 @@ import bayes_bt as bt
 from bayes_bt.cli import calls, output
 from bayes_bt.errors import SpecError
 from bayes_bt.results.base import figure
+from bayes_bt.results.quantities import Of
 from bayes_bt.workflow.sampling import choose_seed
 
 NOT_TRUSTED = 3
@@ -28,7 +29,9 @@ def demo(options: Namespace) -> int:
         scale=bt.Metric(first=-50, second=50),
     )
     _section("A survey simulated from Grand and Dittrich's estimates", data)
-    result = _sample(bt.Model(data, bt.Beta(precision="~ sex + cab"), worth="~ sex + cab"), seed=1)
+    result = _sample(
+        bt.Model(data, bt.Beta(precision="~ sex + cab"), worth="~ sex + cab"), "population", seed=1
+    )
     check = bt.crosscheck(result)
     _section("Posterior beside maximum likelihood", check)
     return _finish(result, options, "Simulated emotions survey") or (0 if check.ok else NOT_TRUSTED)
@@ -54,16 +57,16 @@ def fit(options: Namespace) -> int:
     ]
     built = model(data)
     _section("The same in Python", "\n".join(program))
-    return _finish(_sample(built, **settings), options, Path(options.file).name)
+    return _finish(_sample(built, options.of, **settings), options, Path(options.file).name)
 
 
 def summary(options: Namespace) -> int:
     """Print a saved fit."""
     saved = _load(options.fit)
     at = {name: calls.literal(v) for name, v in calls.assignments(options.at, "--at").items()}
-    worths = _text(saved.headline(at))
+    worths = _text(saved.headline(at, of=options.of))
     _section("Data", saved.model.source)
-    _section("Model", "\n".join(saved.describe()))
+    _section("Model", "\n".join(saved.describe(options.of)))
     _section("Worths, with 95% intervals", worths)
     _section("Coefficients", _text(saved.coefficients()))
     _section("Checks", saved.diagnose())
@@ -106,12 +109,12 @@ def _check_output(options: Namespace) -> None:
         output.refuse_unwritable(output.result_paths(options.out), overwrite=options.overwrite)
 
 
-def _sample(model: "bt.Model", **settings: int) -> "bt.Fit":
+def _sample(model: "bt.Model", of: Of, **settings: int) -> "bt.Fit":
     _section("Model", model)
     print("Sampling (the first fit of a kind of model also compiles it) ...")
     result = model.fit(**settings)  # type: ignore[arg-type]
-    print(*result.describe()[len(model.describe()) :], "", sep="\n")
-    _section("Worths, with 95% intervals", _text(result.headline()))
+    print(*result.describe(of)[len(model.describe()) :], "", sep="\n")
+    _section("Worths, with 95% intervals", _text(result.headline(of=of)))
     return result
 
 

@@ -82,6 +82,9 @@ class Effect:
         likelihood and which maximum likelihood must integrate over.
     owners
         For an effect of single judges, the judge of each level.
+    shifts, sides
+        Such an effect adds one number to a comparison, made from `sides` of its levels. `shifts`
+        gives that number's loading on each channel.
     fixed
         Values that the user has set, so that nothing is estimated.
     """
@@ -96,6 +99,8 @@ class Effect:
     groups: np.ndarray | None = None
     random: bool = False
     owners: np.ndarray | None = None
+    shifts: Mapping[str, float] = field(default_factory=dict)
+    sides: int = 1
     fixed: np.ndarray | None = None
 
     @property

@@ -34,8 +34,16 @@ def taste_effect(data: Records) -> Effect:
     levels = pd.MultiIndex(
         [data.judges, data.objects], [owners, objects], names=["judge", "object"]
     )
-    groups = np.bincount(group)
-    return Effect("taste", {"eta": feed}, levels=levels, groups=groups, random=True, owners=owners)
+    return Effect(
+        "taste",
+        {"eta": feed},
+        levels=levels,
+        groups=np.bincount(group),
+        random=True,
+        owners=owners,
+        shifts={"eta": 1.0},
+        sides=2,
+    )
 
 
 def stretch_effect(data: Records, *, centred: bool) -> Effect:
@@ -53,13 +61,15 @@ def stretch_effect(data: Records, *, centred: bool) -> Effect:
         zero_sum="levels",
         random=True,
         owners=np.arange(size),
+        shifts={"stretch": 1.0},
     )
 
 
 def leaning_effect(data: Records, name: str, loadings: Mapping[str, float]) -> Effect:
     """A shift of some of the family's channels for each judge."""
     feeds = {channel: _by_judge(loading) for channel, loading in loadings.items()}
-    return Effect(name, feeds, levels=data.judges, random=True, owners=np.arange(len(data.judges)))
+    owners = np.arange(len(data.judges))
+    return Effect(name, feeds, levels=data.judges, random=True, owners=owners, shifts=loadings)
 
 
 def membership_effect(data: Records, formula: str, classes: int) -> Effect:

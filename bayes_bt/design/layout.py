@@ -85,6 +85,25 @@ class Design:
         effects = self.effects.items()
         return np.concatenate([self.positions(n).ravel() for n, e in effects if not e.random])
 
+    @property
+    def judge_effects(self) -> list[Effect]:
+        """The effects that belong to single judges."""
+        return [effect for effect in self.effects.values() if effect.owners is not None]
+
+    @property
+    def shared_effects(self) -> list[Effect]:
+        """The effects that all judges share."""
+        return [effect for effect in self.effects.values() if effect.owners is None]
+
+    @cached_property
+    def shared_positions(self) -> np.ndarray:
+        """Where those are in `theta`."""
+        return np.concatenate([self.positions(e.name).ravel() for e in self.shared_effects])
+
+    def without_judges(self) -> "Design":
+        """The design of a typical judge, whose `theta` is this one's at `shared_positions`."""
+        return Design(self.shared_effects, self.data, self.muted, self.at)
+
     def in_every_class(self, rows: np.ndarray) -> np.ndarray:
         """These data rows, once for each class."""
         return (rows + len(self.data) * np.arange(self.n_classes)[:, None]).ravel()

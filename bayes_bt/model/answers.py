@@ -9,6 +9,7 @@ from bayes_bt.errors import SpecError
 from bayes_bt.model.families.base import Values
 from bayes_bt.model.likelihood import Likelihood
 from bayes_bt.model.missing import Skipping
+from bayes_bt.model.new_judge import NewJudge
 from bayes_bt.model.parts import Channels
 from bayes_bt.model.pattern_draws import PatternDraws, choose
 
@@ -41,13 +42,23 @@ class Answers:
         if self._patterns:
             outcomes = self._patterns.outcomes(theta)
         else:
-            values = self._channels(theta)
-            at_cells = self._density.outcomes(
-                dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
-            )
+            at_cells = self._density.outcomes(_same_shape(self._channels(theta)))
             outcomes = {name: value[:, self._channels.cell] for name, value in at_cells.items()}
         weight = membership[..., self._data.judge]
         return {name: (v.reshape(weight.shape) * weight).sum(1) for name, v in outcomes.items()}
+
+    def pooled_outcomes(
+        self, theta: np.ndarray, new_judge: NewJudge, points: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """`Density.outcomes` averaged over new judges. The design is a typical judge's."""
+        values, names = self._channels(theta), ("first", "tie", "share")
+
+        def outcomes(shifted: Values) -> list[np.ndarray]:
+            found = self._density.outcomes(_same_shape(shifted))
+            return [found[name] for name in names]
+
+        means = new_judge.average(outcomes, {n: values[n] for n in self._density.channels}, points)
+        return {name: mean[:, self._channels.cell] for name, mean in zip(names, means, strict=True)}
 
     def replicate(self, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """New shares, NaN where skipped. With no model of skipping, the old skips stay."""
@@ -112,3 +123,7 @@ class Answers:
             kept = rng.random(len(tried)) * ceiling[tried] < chance
             share[tried[kept]] = proposal[kept]
         raise SpecError("The slopes make the skips too unlikely to impute; use smaller slopes.")
+
+
+def _same_shape(values: Values) -> Values:
+    return dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))

@@ -30,7 +30,7 @@ class JudgeEffects(Option):
     Parameters
     ----------
     taste
-        Each judge shifts the log-worth of each object. The reported worths are the typical judge's.
+        Each judge shifts the log-worth of each object.
     scale_use
         Each judge has a stretch of eta, and a precision and a leaning to the centre and to the
         ends wherever the family has them.

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bayes_bt.algebra import Array, given, log, log_sum_exp, logistic, product, split_last
+from bayes_bt.algebra import Array, log, log_sum_exp, logistic, product, split_last
 from bayes_bt.design.effects import one_hot
 from bayes_bt.design.layout import Design
 from bayes_bt.model.families import Density
 from bayes_bt.model.families.base import Values
 from bayes_bt.model.families.discrete import DiscreteDensity
 from bayes_bt.model.missing import Skipping
-from bayes_bt.model.parts import Channels, Part
+from bayes_bt.model.parts import Cells, Part
 from bayes_bt.model.patterns import Patterns
 
 
@@ -100,14 +100,17 @@ class Likelihood:
         joint = self.by_class(theta)[..., judge]
         return log_sum_exp(joint, -2) - log_sum_exp(joint - terms.reshape(joint.shape), -2)
 
+    def cells(self) -> list[Cells]:
+        """The parts' cells, judge by judge."""
+        return [part.by_judge(self._count) for part in self.parts]
+
     @cached_property
     def parts(self) -> list[Part]:
         """The answers; then, under a mechanism, the not skipping and the skipping."""
         data, density = self.design.data, self.density
         rows = self.design.in_every_class(np.flatnonzero(data.answered))
         statistics = density.statistics(data.share[rows % len(data)])
-        channels = Channels(self.design, density.channels, rows)
-        parts = [Part(rows, channels, statistics, density.coefficients)]
+        parts = [Part(self.design, rows, density.channels, statistics, density.coefficients)]
         return parts + list(self._skip_parts(self.skipping)) if self.skipping else parts
 
     def _skip_parts(self, skipping: Skipping) -> Iterator[Part]:
@@ -116,22 +119,21 @@ class Likelihood:
             np.flatnonzero(data.answered & (skipping.possible(data) | skipping.joint))
         )
         score = np.tile(density.score(data.share), design.n_classes)
-        channels = Channels(design, skipping.channels, rows, *[score[rows]] * skipping.informative)
-        cell_score = score[channels.examples]
 
         def answered(values: Values) -> list[Array]:
-            return [skipping.log_answered(values, given(cell_score, values["skip"]))]
+            return [skipping.log_answered(values, values.get("score"))]
 
         def skipped(values: Values) -> list[Array]:
             if not skipping.informative:
                 return [skipping.log_skipped(values, 0.0)]
             return [log(density.expect(values, lambda at, s: logistic(skipping.log_odds(at, s))))]
 
-        yield Part(rows, channels, [np.ones(len(rows))], answered)
+        known = {"score": score} if skipping.informative else {}
+        yield Part(design, rows, skipping.channels, [np.ones(len(rows))], answered, known)
         rows = design.in_every_class(np.flatnonzero(~data.answered))
         if len(rows) and self.patterns is None:
             names = skipping.channels + density.channels * skipping.informative
-            yield Part(rows, Channels(design, names, rows), [np.ones(len(rows))], skipped)
+            yield Part(design, rows, names, [np.ones(len(rows))], skipped)
 
     @cached_property
     def _membership(self) -> Array:

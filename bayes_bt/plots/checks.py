@@ -6,6 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bayes_bt.data.comparisons import Comparisons
 from bayes_bt.plots import canvas
+from bayes_bt.results.population import pools_judges
 from bayes_bt.workflow.fit import Fit
 
 
@@ -47,7 +48,7 @@ def trace(fit: Fit, *, top: int = 6) -> Figure:
     best = fit.ranks().index[:top].tolist()
     collection = arviz_plots.plot_trace(
         fit.idata,
-        var_names=["log_worth"],
+        var_names=["population_log_worth" if pools_judges(fit.model) else "log_worth"],
         coords={"object": best},
         backend="matplotlib",
         col_wrap=2,

@@ -9,21 +9,23 @@ from bayes_bt.errors import SpecError
 from bayes_bt.plots import canvas
 from bayes_bt.results.base import Result
 from bayes_bt.results.posterior import Posterior
-from bayes_bt.results.quantities import At
+from bayes_bt.results.quantities import At, Of
 
 _WORTH_AXIS = "Worth, with 95% interval"
 
 
-def worths(fit: Result | pd.DataFrame, at: At = None, *, top: int = canvas.MOST_ROWS) -> Figure:
+def worths(
+    fit: Result | pd.DataFrame, at: At = None, *, of: Of = "population", top: int = canvas.MOST_ROWS
+) -> Figure:
     """`fit.worth(at)`, best first. Past `top` objects, the best are named beside a curve of all."""
-    table = (fit if isinstance(fit, pd.DataFrame) else fit.worth(at)).sort_values(
+    table = (fit if isinstance(fit, pd.DataFrame) else fit.worth(at, of=of)).sort_values(
         "worth", ascending=False
     )
     crowded = len(table) > top
     shown = table.head(min(top, 30) if crowded else top)
     figure, (axes, *overview) = canvas.panels(canvas.height_for(len(shown)), 1 + crowded)
     canvas.intervals(axes, canvas.name_rows(axes, shown.index), shown, "worth")
-    axes.set_xlabel(_WORTH_AXIS)
+    axes.set_xlabel(_qualified(_WORTH_AXIS, table))
     if shown["upper"].max() > 50 * shown["worth"].min():
         axes.set_xscale("log")
     for whole in overview:
@@ -37,11 +39,17 @@ def worths(fit: Result | pd.DataFrame, at: At = None, *, top: int = canvas.MOST_
     return figure
 
 
-def worths_by(fit: Result | pd.DataFrame, covariate: str | None = None, at: At = None) -> Figure:
+def worths_by(
+    fit: Result | pd.DataFrame,
+    covariate: str | None = None,
+    at: At = None,
+    *,
+    of: Of = "population",
+) -> Figure:
     """`fit.worth_by(covariate, at=at)`: intervals by group, or curves along a numeric covariate."""
     if not isinstance(fit, pd.DataFrame) and covariate is None:
         raise SpecError("Name the covariate, as in plots.worths_by(fit, 'age').")
-    table = fit if isinstance(fit, pd.DataFrame) else fit.worth_by(str(covariate), at=at)
+    table = fit if isinstance(fit, pd.DataFrame) else fit.worth_by(str(covariate), at=at, of=of)
     values, name = table.index.unique(0), str(table.index.names[0])
     order = table["worth"].groupby(level=1).mean().sort_values(ascending=False).index
     if pd.api.types.is_numeric_dtype(values) and len(values) > len(canvas.COLOURS):
@@ -54,7 +62,7 @@ def worths_by(fit: Result | pd.DataFrame, covariate: str | None = None, at: At =
         colour = canvas.COLOURS[at_value % len(canvas.COLOURS)]
         rows = table.xs(value).loc[shown]
         artists[value] = canvas.intervals(axes, heights + offset, rows, "worth", colour)
-    axes.set_xlabel(_WORTH_AXIS)
+    axes.set_xlabel(_qualified(_WORTH_AXIS, table))
     canvas.legend(figure, artists, name)
     canvas.say_shortened(figure, len(shown), len(order), "objects, the best")
     return figure
@@ -74,15 +82,19 @@ def ranks(fit: Posterior | pd.DataFrame, at: At = None) -> Figure:
     return figure
 
 
-def wins(fit: Result | pd.DataFrame, at: At = None, *, top: int = 30) -> Figure:
+def wins(
+    fit: Result | pd.DataFrame, at: At = None, *, of: Of = "population", top: int = 30
+) -> Figure:
     """`fit.win_probabilities(at)` among the `top` objects, with a tie counted as half."""
     table = fit
     if not isinstance(table, pd.DataFrame):
         best = table.worth(at)["worth"].nlargest(top).index.tolist()
-        table = table.win_probabilities(at, objects=best)
+        table = table.win_probabilities(at, of=of, objects=best)
     square = (table["win"] + table["tie"] / 2).unstack()
     order = square.mean(axis=1).sort_values(ascending=False).index
-    title = "Chance that the row wins" + " (a tie is half)" * bool(table["tie"].any())
+    title = _qualified("Chance that the row wins", table)
+    if table["tie"].any():
+        title += " (a tie is half)"
     figure, axes = _heat_map(square.loc[order, order], title, cmap="RdBu", vmin=0, vmax=1)
     labels = [canvas.label(name, 20) for name in order]
     axes.set_xticks(range(len(order)), labels, rotation=45, ha="right", rotation_mode="anchor")
@@ -94,6 +106,11 @@ def wins(fit: Result | pd.DataFrame, at: At = None, *, top: int = 30) -> Figure:
     return figure
 
 
+def _qualified(label: str, table: pd.DataFrame) -> str:
+    """The label, with whose figures they are if not the population's."""
+    return f"{label} ({table.columns.name})" if table.columns.name else label
+
+
 def _curves(table: pd.DataFrame, order: pd.Index, name: str) -> Figure:
     figure, (axes,) = canvas.panels(4)
     artists = {}
@@ -102,7 +119,7 @@ def _curves(table: pd.DataFrame, order: pd.Index, name: str) -> Figure:
         axes.fill_between(rows.index, rows["lower"], rows["upper"], color=colour, alpha=0.12, lw=0)
         (artists[shown],) = axes.plot(rows.index, rows["worth"], color=colour)
     axes.set_xlabel(canvas.label(name), fontfamily=canvas.fonts())
-    axes.set_ylabel(_WORTH_AXIS)
+    axes.set_ylabel(_qualified(_WORTH_AXIS, table))
     canvas.legend(figure, artists)
     canvas.say_shortened(figure, len(artists), len(order), "objects, the best")
     return figure

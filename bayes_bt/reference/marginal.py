@@ -8,15 +8,12 @@ of the complete-data gradient (Fisher), and the information follows Louis (1982)
 The parameters are the rest of theta followed by sigma, whose sign does not matter.
 """
 
-from functools import cache
-
 import numpy as np
 from scipy import sparse
-from scipy.special import fdtri, logsumexp, ndtri
-from scipy.stats import qmc, rankdata
 
 from bayes_bt.design.effects import Effect, one_hot
 from bayes_bt.errors import SpecError
+from bayes_bt.quadrature import spherical_rule
 from bayes_bt.reference.densities.base import Values
 from bayes_bt.reference.rows import Problem, Rows, curvature, normalised
 
@@ -87,7 +84,8 @@ class _Batch:
         # Each unit turns the nodes differently, so that their errors average out.
         scatter = np.random.default_rng(rows.rows[0]).normal(size=(*self._shape, self._shape[1]))
         self._turns = np.linalg.qr(scatter)[0]
-        self._nodes, self._log_weight = _standard_rule(self._shape[1], nodes)
+        self._nodes, log_weight = spherical_rule(self._shape[1], nodes)
+        self._log_weight = log_weight + (self._nodes**2).sum(0) / 2
 
     def integrate(self, point: np.ndarray, *, information: bool = False) -> tuple[np.ndarray, ...]:
         rows, sigma, values = self._rows, point[-1], self._rows.values(point[:-1])
@@ -168,21 +166,3 @@ class _Batch:
             z = z + step
         self._mode = np.nan_to_num(z)
         return precision
-
-
-@cache
-def _standard_rule(dimension: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes (dimension, count) and log-weights under which a normal density sums to one.
-
-    The nodes are spread as Student's t, so that a skewed integrand's long tail is reached.
-    """
-    freedom = 3 + dimension
-    uniform = qmc.Sobol(dimension + 1, rng=0).random(count // 2).T
-    # All units share the radii, so their error would not average out: they are spaced exactly.
-    evenly = (rankdata(uniform[0]) - 0.5) / (count // 2)
-    square, half = dimension * fdtri(dimension, freedom, evenly), ndtri(uniform[1:])
-    half = np.linalg.solve(np.linalg.cholesky(half @ half.T), half)
-    half *= np.sqrt(square / (half**2).sum(0))
-    log_weight = (freedom + dimension) / 2 * np.log1p(square / freedom)
-    log_weight -= np.log(2) + logsumexp(log_weight - square / 2)
-    return np.hstack([half, -half]), np.tile(log_weight, 2)

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from bayes_bt import plots
 from bayes_bt.atomic import replacing
 from bayes_bt.errors import ConvergenceWarning, DataError, SpecError
+from bayes_bt.progress import announce
 from bayes_bt.results.base import figure
 from bayes_bt.workflow.crosscheck import crosscheck
 from bayes_bt.workflow.fit import Fit
@@ -36,24 +37,35 @@ _HEADINGS = {
 
 
 def write_report(
-    fit: Fit, path: str | os.PathLike[str], *, title: str = "Paired comparisons"
+    fit: Fit,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "Paired comparisons",
+    progress: bool = True,
 ) -> None:
     """Write the ranking, the effects, the checks and the methods to one page that needs no network.
 
     If answers were skipped, the model is refitted up to seven times to show how much that matters.
     """
-    page = render(fit, title)
+    page = render(fit, title, progress)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
-def render(fit: Fit, title: str) -> str:
+def render(fit: Fit, title: str, progress: bool) -> str:
     """The page as text."""
     model, worth = fit.model, fit.headline()
     terms = model.design.effects["worth"].terms
     covariates = [str(name) for name in terms.columns.values()] if terms else []
     coefficients = fit.coefficients()
     plain = coefficients.index.isin([f"log_worth[{name}]" for name in fit.objects])
+    announce("Report: checking the fit.", progress)
+    diagnosis, predictive = fit.diagnose(), _attempt(fit.predictive_check)
+    sensitivity = None
+    if not model.source.answered.all():
+        announce("Report: finding out whether the skipped answers matter.", progress)
+        sensitivity = _attempt(lambda: _sensitivity(fit, progress))
+    announce("Report: cross-checking with maximum likelihood.", progress)
     environment = Environment(
         loader=PackageLoader("bayes_bt.report", ""), autoescape=True, undefined=StrictUndefined
     )
@@ -67,9 +79,9 @@ def render(fit: Fit, title: str) -> str:
         covariates=covariates[:_MOST_COVARIATES],
         coefficients=coefficients if covariates else coefficients[~plain],
         classes=fit.memberships().mean() if model.design.n_classes > 1 else None,
-        diagnosis=fit.diagnose(),
-        predictive=_attempt(fit.predictive_check),
-        sensitivity=None if model.source.answered.all() else _attempt(lambda: _sensitivity(fit)),
+        diagnosis=diagnosis,
+        predictive=predictive,
+        sensitivity=sensitivity,
         crosscheck=_attempt(lambda: crosscheck(fit)),
     )
 
@@ -82,7 +94,7 @@ def _attempt(section: Callable[[], Any]) -> Any:
         return str(error)
 
 
-def _sensitivity(fit: Fit) -> dict[str, pd.DataFrame]:
+def _sensitivity(fit: Fit, progress: bool) -> dict[str, pd.DataFrame]:
     skips = fit.model.source.skips().query("skipped > 0")
     chains, draws = fit.parameters.shape[:2]
     with warnings.catch_warnings():
@@ -93,13 +105,14 @@ def _sensitivity(fit: Fit) -> dict[str, pd.DataFrame]:
             _SLOPES,
             seed=fit.settings["seed"],
             chains=chains,
+            progress=progress,
             draws=min(draws, 500),
         )
     return {"table": table, "tips": tipping_points(table)}
 
 
 def _table(table: pd.DataFrame, blank: str = "") -> Markup:
-    shown = table.head(_MOST_ROWS).rename(columns=_HEADINGS)
+    shown = table.head(_MOST_ROWS).rename(columns=_HEADINGS).rename_axis(columns=None)
     shown = shown.reset_index(drop=isinstance(table.index, pd.RangeIndex))
     with pd.option_context("display.max_colwidth", None):
         html = shown.to_html(index=False, border=0, na_rep=blank, float_format=figure)

@@ -2,18 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bayes_bt.errors import SpecError
+from bayes_bt.errors import SpecError, require_choice
 from bayes_bt.model.specification import Specification
 from bayes_bt.results import quantities
 from bayes_bt.results.coefficients import coefficient_table
-from bayes_bt.results.quantities import At, Quantity
+from bayes_bt.results.population import pools_judges, population_factor
+from bayes_bt.results.quantities import At, Of
 
 LEVEL = 0.95
+WHOSE = ("population", "typical")
 
 
 def figure(value: float) -> str:
@@ -26,6 +29,8 @@ class Result(ABC):
     """A fitted model. Every `lower` and `upper` bound a 95% interval.
 
     `at` gives covariate values, as in {"sex": "female"}; any others are averaged over the judges.
+    `of` says whose figures they are: the "population" of judges', or those of a "typical" judge,
+    who has no taste of their own. Where judges do not differ, the two are the same.
     """
 
     model: Specification
@@ -40,29 +45,48 @@ class Result(ABC):
     def scales(self) -> Collection[str]:
         """The names of the scales that were estimated."""
 
+    @property
+    @abstractmethod
+    def probes(self) -> np.ndarray:
+        """(probes, size): the parameter vectors at which `summarise` needs a quantity's values."""
+
     @abstractmethod
     def summarise(
-        self, quantity: Quantity, index: pd.Index, *, probability: bool = False
+        self, values: np.ndarray, index: pd.Index, *, probability: bool = False
     ) -> pd.DataFrame:
-        """`estimate`, `sd`, `lower` and `upper` for each value of a function of the parameters."""
+        """`estimate`, `sd`, `lower` and `upper` for each column of values (probes, quantities)."""
 
-    def worth(self, at: At = None, *, latent_class: int | None = None) -> pd.DataFrame:
+    def log_worth_values(
+        self, at: At = None, *, of: Of = "population", latent_class: int | None = None
+    ) -> np.ndarray:
+        """(probes, objects): the log-worths that the tables summarise."""
+        require_choice("of", of, WHOSE)
+        typical = quantities.log_worths(self.model, at, latent_class)(self.probes)
+        if of == "typical" or latent_class is not None or not pools_judges(self.model):
+            return typical
+        return typical * self._population_factor[:, None].astype(typical.dtype)
+
+    def worth(
+        self, at: At = None, *, of: Of = "population", latent_class: int | None = None
+    ) -> pd.DataFrame:
         """Each object's worth, which sum to one, and its log-worth, which sum to zero.
 
-        With judge effects these are the typical judge's. With latent classes they are the average
-        judge's, unless a class is given by its number.
+        `latent_class` gives the worths of one class, by its number.
         """
-        log_worth, objects = quantities.log_worths(self.model, at, latent_class), self.objects
-        worth = self.summarise(lambda p: softmax(log_worth(p), -1), objects, probability=True)
-        logs = self.summarise(log_worth, objects).add_prefix("log_")
-        return (
-            worth.drop(columns="sd")
-            .join(logs)
-            .rename(columns={"estimate": "worth", "log_estimate": "log_worth"})
-        )
+        log_worth = self.log_worth_values(at, of=of, latent_class=latent_class)
+        worth = self.summarise(softmax(log_worth, -1), self.objects, probability=True)
+        logs = self.summarise(log_worth, self.objects).add_prefix("log_")
+        table = worth.drop(columns="sd").join(logs)
+        table = table.rename(columns={"estimate": "worth", "log_estimate": "log_worth"})
+        return table.rename_axis(columns=self._caveat(of if latent_class is None else "population"))
 
     def worth_by(
-        self, covariate: str, values: Sequence[object] | None = None, at: At = None
+        self,
+        covariate: str,
+        values: Sequence[object] | None = None,
+        at: At = None,
+        *,
+        of: Of = "population",
     ) -> pd.DataFrame:
         """`worth` at each level of a covariate, or along the range of a numeric one."""
         (name,) = quantities.covariate_values(self.model, {covariate: 0})
@@ -72,11 +96,11 @@ class Result(ABC):
             effects = self.model.design.effects.values()
             if len(values) > 10 and not any(e.terms and e.terms.has_levels(name) for e in effects):
                 values = np.linspace(column.min(), column.max(), 25).tolist()
-        tables = {value: self.worth({**(at or {}), name: value}) for value in values}
+        tables = {value: self.worth({**(at or {}), name: value}, of=of) for value in values}
         return pd.concat(tables, names=[name])
 
     def coefficients(self, reference: object = None, convention: str | None = None) -> pd.DataFrame:
-        """Every coefficient in the user's units.
+        """The model's own parameters, in the user's units. They are a typical judge's.
 
         Parameters
         ----------
@@ -87,35 +111,40 @@ class Result(ABC):
             standard orientation. Both take the last object as the default reference.
         """
         labels, values = coefficient_table(self.model, self.scales, reference, convention)
-        return self.summarise(values, labels)
+        table = self.summarise(values(self.probes), labels)
+        return table.rename_axis(columns=self._caveat("typical" if self.model.judges else None))
 
-    def contrasts(self, at: At = None, *, objects: list[object] | None = None) -> pd.DataFrame:
+    def contrasts(
+        self, at: At = None, *, of: Of = "population", objects: list[object] | None = None
+    ) -> pd.DataFrame:
         """The first object's log-worth minus the second's, for each pair."""
         pairs = quantities.chosen_pairs(self.model, objects)
-        log_worth = quantities.log_worths(self.model, at)
-
-        def differences(points: np.ndarray) -> np.ndarray:
-            return np.subtract(*np.moveaxis(log_worth(points)[:, pairs], 1, 0))
-
-        return self.summarise(differences, self._pair_index(pairs))
+        log_worth = self.log_worth_values(at, of=of)
+        differences = log_worth[:, pairs[0]] - log_worth[:, pairs[1]]
+        table = self.summarise(differences, self._pair_index(pairs))
+        return table.rename_axis(columns=self._caveat(of))
 
     def win_probabilities(
-        self, at: At = None, *, objects: list[object] | None = None
+        self, at: At = None, *, of: Of = "population", objects: list[object] | None = None
     ) -> pd.DataFrame:
-        """The chance that a typical judge's answer favours `first`, for each ordered pair.
+        """The chance that an answer favours `first`, for each ordered pair.
 
         Position terms are left out. `tie` and `loss` make up the rest.
         """
+        require_choice("of", of, WHOSE)
         pairs = quantities.chosen_pairs(self.model, objects)
-        size = pairs.shape[1]
-        chances = quantities.pair_outcomes(self.model, pairs, at)
+        size, design = pairs.shape[1], quantities.neutral_design(self.model, pairs, at)
+        found = quantities.outcomes(self.model, design, self.probes, pooled=of == "population")
+        losses = np.maximum(1 - found["first"] - found["tie"], 0)
+        chances = np.hstack([found["first"], found["tie"], losses])
         table = self.summarise(chances, pd.RangeIndex(3 * size), probability=True)
         first, tie, second = (table.iloc[at : at + size] for at in range(0, 3 * size, size))
         wins = pd.concat([first, second]).drop(columns="sd").rename(columns={"estimate": "win"})
         wins["tie"] = np.tile(tie["estimate"], 2)
         wins["loss"] = np.concatenate([second["estimate"], first["estimate"]])
         ordered = np.hstack([pairs, pairs[::-1]])
-        return wins.set_axis(self._pair_index(ordered)).iloc[np.lexsort(ordered[::-1])]
+        wins = wins.set_axis(self._pair_index(ordered)).iloc[np.lexsort(ordered[::-1])]
+        return wins.rename_axis(columns=self._caveat(of) if self.model.judges else None)
 
     def memberships(self) -> pd.DataFrame:
         """Each judge's probability of each latent class, given the judge's answers."""
@@ -133,6 +162,29 @@ class Result(ABC):
     def objects(self) -> pd.Index:
         """The objects' names."""
         return self.model.data.objects
+
+    def whose_worths(self, of: Of = "population") -> list[str]:
+        """A sentence on whose worths they are, unless judges do not differ."""
+        if self.model.options["dependence"]:
+            return [
+                "The worths are conditional on a judge's other answers; the chances of winning are "
+                "not."
+            ]
+        if not pools_judges(self.model):
+            return []
+        if of == "typical":
+            return ["The worths are a typical judge's, and more unequal than the population's."]
+        return ["The worths describe the population of judges."]
+
+    @cached_property
+    def _population_factor(self) -> np.ndarray:
+        return population_factor(self.model, self.probes)
+
+    def _caveat(self, of: Of | None) -> str | None:
+        """The name of a table's columns, which its printout shows, if not the population's."""
+        if self.model.options["dependence"]:
+            return "conditional"
+        return "typical judge" if of == "typical" and pools_judges(self.model) else None
 
     def _pair_index(self, pairs: np.ndarray) -> pd.MultiIndex:
         names = [self.objects[side] for side in pairs]

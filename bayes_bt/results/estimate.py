@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,6 @@ from bayes_bt.model.specification import Specification
 from bayes_bt.optimum import Optimum
 from bayes_bt.results.base import LEVEL, Result
 from bayes_bt.results.coefficients import coefficient_table
-from bayes_bt.results.quantities import Quantity
 
 _STEP = 1e-4
 
@@ -57,6 +57,12 @@ class Estimate(Result):
     def points(self) -> np.ndarray:
         return self.optimum.point[None]
 
+    @cached_property
+    def probes(self) -> np.ndarray:
+        """The optimum, then a small step along each determined and each flat direction."""
+        directions = np.vstack([self.optimum.spread, self.optimum.flat])
+        return np.vstack([self.points, self.points + _STEP * directions])
+
     @property
     def scales(self) -> list[str]:
         return [f"{name}_scale" for name, e in self.model.design.effects.items() if e.random]
@@ -80,8 +86,10 @@ class Estimate(Result):
     @property
     def not_identified(self) -> list[str]:
         """The coefficients that the data leave open."""
+        if not len(self.optimum.flat):
+            return []
         labels, values = coefficient_table(self.model, self.scales)
-        return labels[self._undetermined(values)].tolist()
+        return labels[self._errors(values(self.probes))[1]].tolist()
 
     def clustered(self) -> Self:
         """The same estimate with standard errors that allow any dependence within a judge."""
@@ -99,38 +107,31 @@ class Estimate(Result):
         return replace(self, optimum=optimum, method=method, judge_scores=None)
 
     def summarise(
-        self, quantity: Quantity, index: pd.Index, *, probability: bool = False
+        self, values: np.ndarray, index: pd.Index, *, probability: bool = False
     ) -> pd.DataFrame:
-        value = quantity(self.points)[0]
-        error = np.linalg.norm(self._slopes(quantity, self.optimum.spread), axis=0)
+        value, (error, undetermined) = values[0], self._errors(values)
         reach = stats.norm.ppf((1 + LEVEL) / 2) * error * np.array([[-1], [1]])
         bounds = value + reach
         if probability:
             inside = np.clip(value, 1e-300, 1 - 1e-16)
             bounds = special.expit(special.logit(inside) + reach / (inside * (1 - inside)))
         table = {"estimate": value, "sd": error, "lower": bounds[0], "upper": bounds[1]}
-        return pd.DataFrame(table, index).mask(
-            pd.Series(self._undetermined(quantity), index), axis=0
-        )
+        return pd.DataFrame(table, index).mask(pd.Series(undetermined, index), axis=0)
 
     def __repr__(self) -> str:
         lines = [
             f"{self.method[0].upper()}{self.method[1:]}: log-likelihood {self.log_likelihood:.2f}, "
             f"{self.n_parameters} parameters, AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
-            self.coefficients().to_string(max_rows=60, na_rep="not identified"),
         ]
-        return "\n".join(lines)
+        if self.model.judges:
+            lines.append("The coefficients are a typical judge's; worth() gives the population's.")
+        elif self.model.options["dependence"]:
+            lines += self.whose_worths()
+        table = self.coefficients().to_string(max_rows=60, na_rep="not identified")
+        return "\n".join([*lines, table])
 
-    def _slopes(self, quantity: Quantity, directions: np.ndarray) -> np.ndarray:
-        values = quantity(np.vstack([self.points, self.points + _STEP * directions]))
-        return (values[1:] - values[0]) / _STEP
-
-    def _undetermined(self, quantity: Quantity) -> np.ndarray:
-        """Which values move along a flat direction by a fair part of their standard error."""
-        if not len(self.optimum.flat):
-            return np.zeros(quantity(self.points).shape[1], dtype=bool)
-        drift, error = (
-            np.linalg.norm(self._slopes(quantity, rows), axis=0)
-            for rows in (self.optimum.flat, self.optimum.spread)
-        )
-        return drift > 0.01 * error + 1e-30
+    def _errors(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Standard errors, and which values move along a flat direction by a fair part of one."""
+        slopes = np.split((values[1:] - values[0]) / _STEP, [len(self.optimum.spread)])
+        error, drift = (np.linalg.norm(rows, axis=0) for rows in slopes)
+        return error, drift > 0.01 * error + 1e-30

@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bayes_bt.errors import SpecError, require_choice
+from bayes_bt.model.judge_integral import JudgeIntegral
+from bayes_bt.model.likelihood import Likelihood
 from bayes_bt.model.specification import Specification
-from bayes_bt.results.judge_integral import JudgeProposal
 from bayes_bt.results.posterior import Posterior
 from bayes_bt.results.quantities import chunked
 
 _BLOCK = 8_000_000
+# A judge's integral is taken at every draw with a few nodes, whose error changes slowly. It is
+# measured with many nodes at some draws, and subtracted.
+_NODES, _FINE_NODES, _FINE_DRAWS = 32, 512, 8
 
 
 class Observations(ABC):
@@ -34,12 +38,8 @@ class Observations(ABC):
         """Blocks (points, some kinds) of log-likelihoods, for these kinds in order."""
 
     @abstractmethod
-    def held_out(self, points: np.ndarray, kinds: np.ndarray, seed: int) -> np.ndarray:
-        """(points, kinds): log-likelihoods under draws that were fitted without these kinds."""
-
-    @abstractmethod
-    def count_without(self, kinds: np.ndarray) -> np.ndarray:
-        """Each row's count once one observation of each of these kinds is left out."""
+    def count_without(self, left_out: np.ndarray) -> np.ndarray:
+        """Each row's count once the observations at these positions are left out."""
 
     def table(self, points: np.ndarray) -> np.ndarray:
         """(points, observations)."""
@@ -50,7 +50,7 @@ class Observations(ABC):
 def observations(fit: Posterior, unit: str) -> Observations:
     """The fit's comparisons or judges."""
     require_choice("unit", unit, ("comparison", "judge"))
-    return _Judges(fit) if unit == "judge" else _Comparisons(fit.model)
+    return _Judges(fit.model) if unit == "judge" else _Comparisons(fit.model)
 
 
 def default_unit(model: Specification) -> str:
@@ -74,7 +74,8 @@ class _Comparisons(Observations):
             of_row, self._rows = model.design.cells(model.design.channels, rows, data.share[rows])
         single = np.flatnonzero(model.scored[data.source_rows])
         self.index = pd.Index(single, name="comparison")
-        self.kind = of_row[np.searchsorted(rows, data.source_rows[single])]
+        self._source = data.source_rows[single]
+        self.kind = of_row[np.searchsorted(rows, self._source)]
 
     def scores(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
         model, data = self._model, self._model.data
@@ -88,43 +89,40 @@ class _Comparisons(Observations):
             by_row = chunked(likelihood.by_row, likelihood.row_width)
             yield by_row(points[:, : model.design.size])[:, at]
 
-    def held_out(self, points: np.ndarray, kinds: np.ndarray, seed: int) -> np.ndarray:
-        return np.hstack(list(self.scores(points, kinds)))
-
-    def count_without(self, kinds: np.ndarray) -> np.ndarray:
+    def count_without(self, left_out: np.ndarray) -> np.ndarray:
         data = self._model.data
-        return data.count - np.bincount(self._rows[kinds], minlength=len(data))
+        return data.count - np.bincount(self._source[left_out], minlength=len(data))
 
 
 class _Judges(Observations):
     """Each is scored as a stranger: a judge's own effects are integrated out."""
 
-    def __init__(self, fit: Posterior) -> None:
-        self._model = model = fit.model
+    def __init__(self, model: Specification) -> None:
+        self._model = model
         if len(model.data.judges) < 2:
             raise SpecError("unit='judge' needs several judges; use unit='comparison'.")
         self._judges = np.unique(model.data.judge[model.scored])
         self.index, self.kind = model.data.judges[self._judges], np.arange(len(self._judges))
-        self._proposal = JudgeProposal(fit) if model.judges else None
 
     def scores(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
+        model = self._model
         for block in np.array_split(kinds, min(1 + len(kinds) * len(points) // _BLOCK, len(kinds))):
             judges = self._judges[block]
-            given = self._given_effects(points, judges)
-            yield given + self._proposal.log_ratios(points, judges) if self._proposal else given
+            count = model.data.count * np.isin(model.data.judge, judges)
+            yield self._by_judge(model.counting(count).likelihood, points, judges)
 
-    def held_out(self, points: np.ndarray, kinds: np.ndarray, seed: int) -> np.ndarray:
-        judges, ratios = self._judges[kinds], np.zeros(1)
-        if self._proposal:
-            points, ratios = self._proposal.redraw(points, judges, np.random.default_rng(seed))
-        return self._given_effects(points, judges) + ratios
-
-    def count_without(self, kinds: np.ndarray) -> np.ndarray:
+    def count_without(self, left_out: np.ndarray) -> np.ndarray:
         data = self._model.data
-        return data.count * ~np.isin(data.judge, self._judges[kinds])
+        return data.count * ~np.isin(data.judge, self._judges[left_out])
 
-    def _given_effects(self, points: np.ndarray, judges: np.ndarray) -> np.ndarray:
-        model = self._model
-        likelihood = model.counting(model.data.count * np.isin(model.data.judge, judges)).likelihood
-        by_judge = chunked(lambda theta: likelihood.by_judge(theta)[:, judges], likelihood.width)
-        return by_judge(points[:, : model.design.size])
+    def _by_judge(
+        self, likelihood: Likelihood, points: np.ndarray, judges: np.ndarray
+    ) -> np.ndarray:
+        if not likelihood.design.judge_effects:
+            by_judge = chunked(lambda x: likelihood.by_judge(x)[:, judges], likelihood.width)
+            return by_judge(points[:, : likelihood.design.size])
+        integral = JudgeIntegral(likelihood, self._model.priors, points.mean(0, dtype=float))
+        values = integral.by_judge(points, _NODES)[:, judges]
+        some = np.linspace(0, len(points) - 1, _FINE_DRAWS).astype(int)
+        error = values[some] - integral.by_judge(points[some], _FINE_NODES)[:, judges]
+        return values - error.mean(0)

@@ -10,7 +10,7 @@ import pandas as pd
 from bayes_bt.model.specification import Specification
 from bayes_bt.results import quantities
 from bayes_bt.results.base import LEVEL, Result
-from bayes_bt.results.quantities import At, Quantity
+from bayes_bt.results.quantities import At, Of
 
 TAILS = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
 
@@ -65,23 +65,31 @@ class Posterior(Result):
             [self.settings["seed"] if seed is None else seed, *purpose.encode()]
         )
 
-    def summarise(
-        self, quantity: Quantity, index: pd.Index, *, probability: bool = False
-    ) -> pd.DataFrame:
-        return summarise_draws(quantity(self.points), index)
+    @property
+    def probes(self) -> np.ndarray:
+        return self.points
 
-    def worth(self, at: At = None, *, latent_class: int | None = None) -> pd.DataFrame:
+    def summarise(
+        self, values: np.ndarray, index: pd.Index, *, probability: bool = False
+    ) -> pd.DataFrame:
+        return summarise_draws(values, index)
+
+    def worth(
+        self, at: At = None, *, of: Of = "population", latent_class: int | None = None
+    ) -> pd.DataFrame:
         """Each object's worth, log-worth and rank, with intervals, and its chance of being best.
 
-        With judge effects these are the typical judge's. With latent classes they are the average
-        judge's, unless a class is given by its number.
+        `latent_class` gives the worths of one class, by its number.
         """
-        ranks = self.ranks(at, latent_class=latent_class)
-        return super().worth(at, latent_class=latent_class).join(ranks.drop(columns="mean_rank"))
+        ranks = self.ranks(at, of=of, latent_class=latent_class).drop(columns="mean_rank")
+        worth = super().worth(at, of=of, latent_class=latent_class)
+        return worth.join(ranks).rename_axis(columns=worth.columns.name)
 
-    def ranks(self, at: At = None, *, latent_class: int | None = None) -> pd.DataFrame:
+    def ranks(
+        self, at: At = None, *, of: Of = "population", latent_class: int | None = None
+    ) -> pd.DataFrame:
         """The objects by mean log-worth, with rank intervals and the chance of being best."""
-        log_worth = quantities.log_worths(self.model, at, latent_class)(self.points)
+        log_worth = self.log_worth_values(at, of=of, latent_class=latent_class)
         ranks = quantities.chunked(quantities.ranks_of, log_worth.shape[1])(log_worth)
         summary = summarise_draws(ranks, self.objects)
         table = {
@@ -95,7 +103,7 @@ class Posterior(Result):
 
     def rank_probabilities(self, at: At = None, *, top: int = 50) -> pd.DataFrame:
         """The chance of each of the `top` ranks, for the `top` objects."""
-        log_worth = quantities.log_worths(self.model, at)(self.points)
+        log_worth = self.log_worth_values(at)
         best = np.argsort(-log_worth.mean(0))[:top]
         ranks = quantities.chunked(lambda x: quantities.ranks_of(x)[:, best], log_worth.shape[1])
         counts = [

@@ -12,18 +12,20 @@ from bayes_bt.data.files import Source, read_table
 from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Metric
 from bayes_bt.design.layout import Design
-from bayes_bt.errors import DataError
+from bayes_bt.errors import DataError, require_choice
 from bayes_bt.model.answers import Answers
 from bayes_bt.model.likelihood import Likelihood
 from bayes_bt.model.specification import Specification
+from bayes_bt.results.base import WHOSE
 from bayes_bt.results.posterior import Posterior, summarise_draws
-from bayes_bt.results.quantities import chunked, chunks
+from bayes_bt.results.quantities import Of, chunked, chunks, outcomes
 
 _DRAWS = 1000
 
 
-def predict(fit: Posterior, new: Source | Records | None, seed: int | None) -> pd.DataFrame:
+def predict(fit: Posterior, new: Source | Records | None, of: Of, seed: int | None) -> pd.DataFrame:
     """The chances of first, tie and second, and the expected answer, for each comparison."""
+    require_choice("of", of, WHOSE)
     model, points, rng = fit.model, fit.thinned(_DRAWS), fit.generator(seed, "predict")
     rows, known = _rows(model.data, model.data if new is None else new)
     weights = None
@@ -33,18 +35,22 @@ def predict(fit: Posterior, new: Source | Records | None, seed: int | None) -> p
             model.likelihood.width,
         )(points)
     # A judge's rows stay together, since they share the judge's effects and pattern.
-    order = np.argsort(rows.judge, kind="stable")
-    batch = np.searchsorted(rows.judge[order], rows.judge[order]) // 2000
-    tables = [
-        _predict_batch(model, points, rows.take(part), known, weights, rng).set_axis(part)
-        for part in np.split(order, np.flatnonzero(np.diff(batch)) + 1)
-    ]
+    tables, is_known = [], known[rows.judge] >= 0
+    for chosen in filter(len, (np.flatnonzero(is_known), np.flatnonzero(~is_known))):
+        order = chosen[np.argsort(rows.judge[chosen], kind="stable")]
+        batch = np.searchsorted(rows.judge[order], rows.judge[order]) // 2000
+        tables += [
+            _predict_batch(model, points, rows.take(part), known, weights, of, rng).set_axis(part)
+            for part in np.split(order, np.flatnonzero(np.diff(batch)) + 1)
+        ]
     labels = rows.labels()
     if not rows.roles:
         labels = labels.drop(columns="judge")
     elif len(model.data.judges):
-        labels["known_judge"] = known[rows.judge] >= 0
-    return labels.join(pd.concat(tables)).set_axis(rows.covariates.index)
+        labels["known_judge"] = is_known
+    table = labels.join(pd.concat(tables)).set_axis(rows.covariates.index)
+    typical = of == "typical" and model.judges and not is_known.all()
+    return table.rename_axis(columns="typical judge" if typical else None)
 
 
 def replicate(model: Specification, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -114,21 +120,17 @@ def _predict_batch(
     rows: Records,
     known: np.ndarray,
     weights: np.ndarray | None,
+    of: Of,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     present, judge = np.unique(rows.judge, return_inverse=True)
     rows, known = replace(rows, judge=judge, judges=rows.judges[present]), known[present]
-    design, theta = _with_judges(model, points, rows, known, rng)
-    likelihood = Likelihood(design, model.density, model.skipping)
-    answers = Answers(likelihood)
-    membership = likelihood.membership(theta, given_answers=False)
-    if weights is not None:
-        membership[..., known >= 0] = weights[..., known[known >= 0]]
-    parts = [
-        answers.outcomes(theta[at], membership[at])
-        for at in chunks(np.arange(len(theta)), answers.width)
-    ]
-    first, tie, share = (np.vstack([p[name] for p in parts]) for name in ("first", "tie", "share"))
+    if (known < 0).all():
+        design = Design(model.design.shared_effects, rows)
+        found = outcomes(model, design, points, pooled=of == "population")
+    else:
+        found = _known_outcomes(model, points, rows, known, weights, rng)
+    first, tie, share = (found[name] for name in ("first", "tie", "share"))
     table = summarise_draws(first, pd.RangeIndex(len(rows))).drop(columns="sd")
     table = table.rename(columns={"estimate": "p_first"}).assign(p_tie=tie.mean(0))
     table["p_second"] = (1 - table["p_first"] - table["p_tie"]).clip(lower=0)
@@ -137,25 +139,41 @@ def _predict_batch(
     return table
 
 
-def _with_judges(
+def _known_outcomes(
     model: Specification,
     points: np.ndarray,
     rows: Records,
     known: np.ndarray,
+    weights: np.ndarray | None,
+    rng: np.random.Generator,
+) -> dict[str, np.ndarray]:
+    design, theta = _with_judges(model, points, rows, rng)
+    answers = Answers(Likelihood(design, model.density, model.skipping))
+    membership = np.ones((len(points), 1, len(known))) if weights is None else weights[..., known]
+    parts = [
+        answers.outcomes(theta[at], membership[at])
+        for at in chunks(np.arange(len(theta)), answers.width)
+    ]
+    return {name: np.vstack([part[name] for part in parts]) for name in parts[0]}
+
+
+def _with_judges(
+    model: Specification,
+    points: np.ndarray,
+    rows: Records,
     rng: np.random.Generator,
 ) -> tuple[Design, np.ndarray]:
-    """The design for these rows and its theta: fitted judge effects if any, else fresh ones."""
+    """The design for these rows and its theta. Tastes for objects not yet seen are drawn afresh."""
     fitted = model.design
-    shared = [effect for effect in fitted.effects.values() if effect.owners is None]
     own = model.judges.effects(rows, model.density, centred=False) if model.judges else []
-    theta = [points[:, : sum(effect.size for effect in shared)]]
+    theta = [points[:, fitted.shared_positions]]
     for effect in own:
         old = fitted.effects[effect.name]
         assert effect.levels is not None and old.levels is not None
-        source = np.where(known[effect.owners] < 0, -1, old.levels.get_indexer(effect.levels))
+        source = old.levels.get_indexer(effect.levels)
         scale = points[:, model.priors.scales[f"{effect.name}_scale"].positions]
         values = scale * rng.standard_normal((len(points), effect.size))
         draws = fitted.values(points, effect.name)
         values[:, source >= 0] = old.centre(draws)[:, 0, 0, source[source >= 0]]
         theta.append(values)
-    return Design(shared + own, rows), np.hstack(theta)
+    return Design(fitted.shared_effects + own, rows), np.hstack(theta)

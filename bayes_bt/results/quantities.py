@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,12 @@ from bayes_bt.design.terms import combine
 from bayes_bt.errors import SpecError, listing, require_choice
 from bayes_bt.model.answers import Answers
 from bayes_bt.model.likelihood import Likelihood
+from bayes_bt.model.new_judge import NewJudge
 from bayes_bt.model.specification import Specification
 
 type Quantity = Callable[[np.ndarray], np.ndarray]
 type At = Mapping[str, object] | None
+type Of = Literal["population", "typical"]
 
 # Numbers in flight at once: small enough to stay near the processor's cache.
 _CHUNK = 2_000_000
@@ -112,8 +115,29 @@ def chosen_pairs(model: Specification, objects: list[object] | None) -> np.ndarr
     return chosen[np.array(np.triu_indices(len(chosen), 1))]
 
 
-def pair_outcomes(model: Specification, pairs: np.ndarray, at: At) -> Quantity:
-    """(points, 3 * pairs): the chances of first, tie and second, on neutral ground."""
+def outcomes(
+    model: Specification, design: Design, points: np.ndarray, *, pooled: bool
+) -> dict[str, np.ndarray]:
+    """`Density.outcomes` (points, rows) for unknown judges, on a design with no judge effects.
+
+    They are a typical judge's, unless they are `pooled` over the population of judges.
+    """
+    likelihood = Likelihood(design, model.density, model.skipping)
+    answers, shared = Answers(likelihood), model.design.shared_positions
+    new_judge = NewJudge(model.design, model.priors) if pooled and model.judges else None
+
+    def at(points: np.ndarray) -> dict[str, np.ndarray]:
+        theta = points[:, shared]
+        if new_judge is not None:
+            return answers.pooled_outcomes(theta, new_judge, points)
+        return answers.outcomes(theta, likelihood.membership(theta, given_answers=False))
+
+    parts = [at(chunk) for chunk in chunks(points, answers.width)]
+    return {name: np.vstack([part[name] for part in parts]) for name in parts[0]}
+
+
+def neutral_design(model: Specification, pairs: np.ndarray, at: At) -> Design:
+    """One comparison of each pair, with no position term and no judge effects."""
     zeros = np.zeros(pairs.shape[1], dtype=int)
     rows = replace(
         model.data.take(zeros, np.ones(len(zeros))),
@@ -123,15 +147,5 @@ def pair_outcomes(model: Specification, pairs: np.ndarray, at: At) -> Quantity:
         judges=pd.RangeIndex(1),
         share=np.full(len(zeros), np.nan),
     )
-    shared = [effect for effect in model.design.effects.values() if effect.owners is None]
-    design = Design(shared, rows, {"position": zeros == 0}, covariate_values(model, at))
-    likelihood = Likelihood(design, model.density, model.skipping)
-    answers = Answers(likelihood)
-
-    def chances(points: np.ndarray) -> np.ndarray:
-        theta = points[:, : design.size]
-        outcomes = answers.outcomes(theta, likelihood.membership(theta, given_answers=False))
-        first, tie = outcomes["first"], outcomes["tie"]
-        return np.hstack([first, tie, np.maximum(1 - first - tie, 0)])
-
-    return chunked(chances, answers.width)
+    effects = model.design.shared_effects
+    return Design(effects, rows, {"position": zeros == 0}, covariate_values(model, at))

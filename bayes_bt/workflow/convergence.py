@@ -1,21 +1,40 @@
 """Whether draws can be trusted. nutpie itself says nothing of this."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri, softmax
 
-from bayes_bt.model.specification import Specification
+from bayes_bt.results.base import WHOSE
+from bayes_bt.results.coefficients import coefficient_table, reported
+from bayes_bt.results.population import pools_judges
+from bayes_bt.results.posterior import Posterior
+from bayes_bt.workflow.mixing import mixing
 
-MAX_RHAT = 1.01
-MIN_ESS = 400
-# ArviZ's diagnostics take a millisecond each, so they are spent on the suspects of a quick screen.
-_SUSPECTS = 6
-_SCREENED_AT_ONCE = 500
+# The usual limits, which suit a handful of parameters.
+MAX_RHAT, MIN_ESS, _HANDFUL = 1.01, 400, 10
+
+
+def allowance(count: int) -> float:
+    """How much worse the worst of this many parameters looks by chance than that of a handful.
+
+    In four split chains that have mixed, R-hat less one is nearly a multiple of a chi-squared
+    variable with seven degrees of freedom. This is the ratio of its Bonferroni quantiles.
+    """
+    return float(chdtri(7, 0.05 / max(count, _HANDFUL)) / chdtri(7, 0.05 / _HANDFUL))
 
 
 @dataclass(frozen=True)
 class Convergence:
-    """The worst R-hat and effective sample sizes among the parameters that all judges share."""
+    """The worst R-hat and effective sample sizes among all the coefficients and worths.
+
+    Attributes
+    ----------
+    parameters
+        How many parameters those are made from. The limits allow for their number.
+    judge_rhat, judge_effects
+        The worst R-hat among the effects of single judges, and their number.
+    """
 
     rhat: float
     ess_bulk: float
@@ -23,26 +42,30 @@ class Convergence:
     divergences: int
     depth_hits: int
     draws: int
+    parameters: int = 1
+    judge_rhat: float = 1.0
+    judge_effects: int = 0
 
     @property
     def mixed(self) -> bool:
         """Whether the chains agree, and hold enough information."""
-        return self.rhat < MAX_RHAT and min(self.ess_bulk, self.ess_tail) >= MIN_ESS
+        return not self._mixing_problems()
 
     @property
     def problems(self) -> list[str]:
         """Each problem with its remedy."""
-        ess = min(self.ess_bulk, self.ess_tail)
-        found = {
-            f"R-hat is {self.rhat:.3f}, so the chains disagree; raise draws and tune, or "
-            "simplify the model.": not self.rhat < MAX_RHAT,
-            f"The effective sample size is only {ess:.0f}; raise draws.": not ess >= MIN_ESS,
-            f"{self.divergences} draws diverged; raise target_accept toward 1, or tighten the "
-            "priors.": self.divergences > 0,
-            f"{self.depth_hits} draws reached the largest tree depth; tighten the priors or "
-            "simplify the model.": self.depth_hits > self.draws / 100,
-        }
-        return [problem for problem, present in found.items() if present]
+        problems = self._mixing_problems()
+        if self.divergences:
+            problems.append(
+                f"{self.divergences} draws diverged; raise target_accept toward 1, or tighten the "
+                "priors."
+            )
+        if self.depth_hits > self.draws / 100:
+            problems.append(
+                f"{self.depth_hits} draws reached the largest tree depth; tighten the priors or "
+                "simplify the model."
+            )
+        return problems
 
     @property
     def ok(self) -> bool:
@@ -55,48 +78,53 @@ class Convergence:
             f"{self.ess_bulk:,.0f}, tail ESS {self.ess_tail:,.0f}, {self.divergences} divergences."
         )
 
+    def _mixing_problems(self) -> list[str]:
+        problems = []
+        for whose, rhat, count in (
+            ("", self.rhat, self.parameters),
+            (" for a judge's own effect", self.judge_rhat, self.judge_effects),
+        ):
+            if not rhat < (limit := 1 + (MAX_RHAT - 1) * allowance(count)):
+                problems.append(
+                    f"R-hat is {rhat:.3f}{whose} and the limit is {limit:.3f}, so the chains "
+                    "disagree; raise draws and tune, or simplify the model."
+                )
+        if not (ess := min(self.ess_bulk, self.ess_tail)) >= MIN_ESS / allowance(self.parameters):
+            problems.append(f"The effective sample size is only {ess:.0f}; raise draws.")
+        return problems
 
-def assess(
-    model: Specification, parameters: np.ndarray, statistics: dict[str, np.ndarray]
-) -> dict[str, float]:
-    """The fields of `Convergence`, for parameters (chains, draws, size)."""
-    from arviz_stats.base import array_stats
 
-    design = model.design
-    shared = [
-        effect.centre(design.values(parameters, name)).reshape(*parameters.shape[:2], -1)
-        for name, effect in design.effects.items()
-        if effect.owners is None and effect.fixed is None
+def assess(fit: Posterior) -> Convergence:
+    """Check all that the fit reports."""
+    model, points, statistics = fit.model, fit.points, fit.statistics
+
+    def measure(values: np.ndarray, *, rhat_only: bool = False) -> np.ndarray:
+        series = np.moveaxis(values.reshape(*fit.parameters.shape[:2], -1), -1, 0)
+        return mixing(series, rhat_only=rhat_only)
+
+    shared = [measure(coefficient_table(model, fit.scales)[1](points))]
+    random = [effect for effect in model.design.shared_effects if effect.random]
+    shared += [measure(reported(model, effect.name, points)) for effect in random]
+    n_parameters = sum(found.shape[1] for found in shared)
+    plain = model.design.effects["worth"].size == len(fit.objects) and not model.options["objects"]
+    for of in WHOSE if pools_judges(model) else ["typical"]:
+        log_worth = fit.log_worth_values(of=of)  # type: ignore[arg-type]
+        shared.append(measure(softmax(log_worth, 1)))
+        if not (plain and of == "typical"):  # for those are coefficients
+            shared.append(measure(log_worth))
+    own = [
+        measure(reported(model, effect.name, points), rhat_only=True)[0]
+        for effect in model.design.judge_effects
     ]
-    series = np.concatenate([*shared, parameters[..., design.size :]], axis=-1)
-    blocks = np.array_split(series, 1 + series.shape[-1] // _SCREENED_AT_ONCE, axis=-1)
-    scores = np.hstack([_screen(block) for block in blocks])
-    suspects = np.unique(np.argsort(-scores)[:, :_SUSPECTS])
-    chosen = np.moveaxis(series[..., suspects], -1, 0).astype(float)
-    halves = (
-        chosen
-        if len(parameters) > 1
-        else chosen[..., : chosen.shape[-1] // 2 * 2].reshape(len(chosen), 2, -1)
-    )
-    found = Convergence(
-        rhat=float(np.max(array_stats.rhat(halves))),
-        ess_bulk=float(np.min(array_stats.ess(chosen))),
-        ess_tail=float(np.min(array_stats.ess(chosen, method="tail", prob=(0.05, 0.95)))),
+    rhat, bulk, tail = np.hstack(shared)
+    return Convergence(
+        rhat=float(rhat.max()),
+        ess_bulk=float(bulk.min()),
+        ess_tail=float(tail.min()),
         divergences=int(statistics["diverging"].sum()),
         depth_hits=int(statistics["reached_max_treedepth"].sum()),
-        draws=statistics["diverging"].size,
+        draws=len(points),
+        parameters=n_parameters,
+        judge_rhat=float(max((rhat.max() for rhat in own), default=1)),
+        judge_effects=sum(map(len, own)),
     )
-    return asdict(found)
-
-
-def _screen(series: np.ndarray) -> np.ndarray:
-    """(2, parameters): how much batches of draws differ in location, and in spread."""
-    chains, draws, size = series.shape
-    length = max(draws // 10, 1)
-    centred = series[:, : draws // length * length] - series.mean((0, 1))
-    scores = []
-    for values in (centred, abs(centred)):
-        batches = values.reshape(chains, -1, length, size).mean(2)
-        between = batches.var((0, 1)) + 5 * batches.mean(1).var(0)
-        scores.append(between / np.maximum(values.var((0, 1)), 1e-30))
-    return np.array(scores)

@@ -88,7 +88,8 @@ def crosscheck(subject: Specification | Posterior, *, seed: int | None = None) -
     except NoEstimateError as error:
         ml, note = None, str(error)
     fit = subject if isinstance(subject, Posterior) else sample(model, seed=seed)
-    draws = fit.coefficients()[["estimate", "sd"]].set_axis(["posterior", "posterior_sd"], axis=1)
+    coefficients = fit.coefficients()
+    draws = coefficients[["estimate", "sd"]].set_axis(["posterior", "posterior_sd"], axis=1)
     checks = _checks_at_draws(fit)
     table = pd.DataFrame(np.nan, draws.index, ["ml", "ml_se"])
     if ml is not None:
@@ -113,7 +114,8 @@ def crosscheck(subject: Specification | Posterior, *, seed: int | None = None) -
             "See prior_sensitivity(fit)."
         )
     verdict = "disagree" if not results["passed"].all() else "agree" if ml else "not identified"
-    return Crosscheck(verdict, table.join(draws), results, note)  # type: ignore[arg-type]
+    table = table.join(draws).rename_axis(columns=coefficients.columns.name)
+    return Crosscheck(verdict, table, results, note)  # type: ignore[arg-type]
 
 
 def _checks_at_draws(fit: Posterior) -> dict[str, tuple[float, float]]:

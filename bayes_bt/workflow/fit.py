@@ -18,9 +18,10 @@ from bayes_bt.results.base import figure
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.judges import judge_worths
 from bayes_bt.results.posterior import Posterior
-from bayes_bt.results.quantities import At
+from bayes_bt.results.quantities import At, Of
 from bayes_bt.workflow.convergence import Convergence
 from bayes_bt.workflow.diagnosis import Diagnosis, diagnose
+from bayes_bt.workflow.mixing import mixing
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -65,15 +66,9 @@ class Fit(Posterior):
 
     def summary(self) -> pd.DataFrame:
         """`coefficients()`, with each one's bulk and tail effective sample size and R-hat."""
-        from arviz_stats.base import array_stats
-
         values = coefficient_table(self.model, self.scales)[1](self.points)
-        series = np.array(values.T, dtype=float, order="C").reshape(-1, *self.parameters.shape[:2])
-        return self.coefficients().assign(
-            ess_bulk=array_stats.ess(series),
-            ess_tail=array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
-            r_hat=array_stats.rhat(series),
-        )
+        rhat, bulk, tail = mixing(values.T.reshape(-1, *self.parameters.shape[:2]))
+        return self.coefficients().assign(ess_bulk=bulk, ess_tail=tail, r_hat=rhat)
 
     def diagnose(self) -> Diagnosis:
         """Check convergence, influence, the priors and the fit, and say what to do about each."""
@@ -84,15 +79,15 @@ class Fit(Posterior):
         return diagnose(self)
 
     def predict(
-        self, new: Source | Records | None = None, *, seed: int | None = None
+        self, new: Source | Records | None = None, *, of: Of = "population", seed: int | None = None
     ) -> pd.DataFrame:
         """The chances that an answer favours the first object, is a tie or favours the second.
 
         `new` has the object columns (`first` and `second`, or as in the fitted data) and the
         model's covariates; by default it is the fitted data. A known judge gets their own effects.
-        Any other row is for a new judge, so its interval includes the spread between judges.
+        Any other row has the population's rates, or with of="typical" a typical judge's.
         """
-        return prediction.predict(self, new, seed)
+        return prediction.predict(self, new, of, seed)
 
     def impute(self, *, seed: int | None = None) -> pd.DataFrame:
         """Draws of the answers that were skipped, in the user's coding.
@@ -126,10 +121,15 @@ class Fit(Posterior):
         if not own:
             raise SpecError("The model has no judge effects; fit with judges=JudgeEffects().")
         positions = [self.model.priors.scales[f"{name}_scale"].positions[0] for name in own]
-        return self.summarise(lambda points: points[:, positions], pd.Index(own, name="effect"))
+        return self.summarise(self.points[:, positions], pd.Index(own, name="effect"))
 
     def loo(
-        self, unit: str | None = None, *, refit: bool = True, executor: Executor | None = None
+        self,
+        unit: str | None = None,
+        *,
+        refit: bool = True,
+        executor: Executor | None = None,
+        progress: bool = True,
     ) -> "ELPDData":
         """Leave-one-out cross-validation by Pareto-smoothed importance sampling.
 
@@ -140,21 +140,26 @@ class Fit(Posterior):
             predicts all the answers of a new one, whose effects are integrated out.
         refit
             Whether observations with a bad Pareto k are scored by refits: one each, or in ten
-            folds if there are more. Their k then reads 0.
-        executor
-            Where to run the refits.
+            folds if there are more. Their k then reads 0, if the refit converged.
+        executor, progress
+            Where to run the refits, and whether to say how far they have come.
         """
         from bayes_bt.workflow.validation import loo
 
-        return loo(self, unit, refit, executor)
+        return loo(self, unit, refit, executor, progress)
 
     def kfold(
-        self, folds: int = 10, unit: str | None = None, *, executor: Executor | None = None
+        self,
+        folds: int = 10,
+        unit: str | None = None,
+        *,
+        executor: Executor | None = None,
+        progress: bool = True,
     ) -> "ELPDData":
         """Cross-validation by refits alone. With unit="judge" a judge's answers stay together."""
         from bayes_bt.workflow.validation import kfold
 
-        return kfold(self, folds, unit, executor)
+        return kfold(self, folds, unit, executor, progress)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the data, the model and `idata` to one netCDF file, whole or not at all."""
@@ -162,7 +167,7 @@ class Fit(Posterior):
 
         storage.write(path, self, self._stored_groups())
 
-    def describe(self) -> list[str]:
+    def describe(self, of: Of = "population") -> list[str]:
         """The model and the sampling in words."""
         lines = [*self.model.describe(), str(self.convergence), *self.convergence.problems]
         slope = self.model.design.effects.get("slope")
@@ -170,12 +175,12 @@ class Fit(Posterior):
             shares = self.prior_shares()["prior_share"].filter(regex=r"^slope\[")
             named = [f"{name} {share:.0%}" for name, share in shares.iloc[:12].items()]
             lines.append(f"Share of the posterior that is still prior: {', '.join(named)}.")
-        return lines
+        return lines + self.whose_worths(of)
 
-    def headline(self, at: At = None) -> pd.DataFrame:
+    def headline(self, at: At = None, *, of: Of = "population") -> pd.DataFrame:
         """The main columns of `worth()`, best first."""
         columns = ["worth", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best"]
-        return self.worth(at).sort_values("rank")[columns].round({"p_best": 3})
+        return self.worth(at, of=of).sort_values("rank")[columns].round({"p_best": 3})
 
     def __repr__(self) -> str:
         table = self.headline().to_string(max_rows=20, float_format=figure)

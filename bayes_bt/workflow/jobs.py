@@ -6,6 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from bayes_bt.data.records import plural
+from bayes_bt.progress import Meter, announce
+
 
 def seeds(seed: int, count: int) -> list[int]:
     """A seed for each job, so that no result depends on where or in what order it is computed."""
@@ -13,17 +16,23 @@ def seeds(seed: int, count: int) -> list[int]:
 
 
 def run_jobs[Outcome](
-    jobs: Sequence[Callable[[], Outcome]], executor: Executor | None
+    jobs: Sequence[Callable[[], Outcome]],
+    executor: Executor | None,
+    purpose: str,
+    progress: bool | None = True,
 ) -> list[Outcome | Exception]:
     """Each job's result, or the exception that it raised. One failure loses none of the others."""
-    if executor is None:
-        return [_attempt(job) for job in jobs]
-    futures = [executor.submit(partial(_attempt, job)) for job in jobs]
+    announce(f"Refitting {plural(len(jobs), 'time')}, {purpose}.", progress)
+    meter, outcomes = Meter("Refitting", progress), []
+    futures = [executor.submit(partial(_attempt, job)) for job in jobs] if executor else []
     try:
-        return [_attempt(future.result) for future in futures]
+        for job in [future.result for future in futures] or jobs:
+            outcomes.append(_attempt(job))
+            meter.update(len(outcomes) / len(jobs))
     finally:
         for future in futures:
             future.cancel()
+    return outcomes
 
 
 def _attempt[Outcome](job: Callable[[], Outcome]) -> Outcome | Exception:

@@ -66,7 +66,7 @@ class Model(Specification):
 
         Draws that fail their checks are made again with smaller steps or longer chains, unless
         `tune` or `target_accept` is given. If they still fail, there is a `ConvergenceWarning`.
-        By default a progress bar shows in a terminal or a notebook.
+        Progress shows as a bar, or in a pipe as a line now and then, unless `progress` is False.
         """
         posterior = sample(
             self,
@@ -78,7 +78,8 @@ class Model(Specification):
             cores=cores,
             progress=progress,
         )
-        fit = Fit(**vars(posterior))
+        fit = object.__new__(Fit)
+        vars(fit).update(vars(posterior))
         if problems := fit.convergence.problems:
             warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=2)
         return fit

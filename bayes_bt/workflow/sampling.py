@@ -3,12 +3,14 @@
 import os
 import secrets
 import sys
+from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from bayes_bt.errors import SpecError, require_whole
 from bayes_bt.model.specification import Specification
+from bayes_bt.progress import Meter, announce
 from bayes_bt.results.posterior import Posterior
 from bayes_bt.workflow import classes
 from bayes_bt.workflow.convergence import MIN_ESS, Convergence, assess
@@ -58,20 +60,36 @@ def sample(
         "target_accept": float(target_accept or 0.8),
         "thin": 1,
     }
-    if progress is None:
-        progress = sys.stderr.isatty() or "ipykernel" in sys.modules
     target = target_of(model)
     while True:
-        run = target.sample(**settings, cores=cores or _usable_cores(), progress_bar=progress)
+        run = target.sample(**settings, cores=cores or _usable_cores(), **_showing(progress))
         if model.design.n_classes > 1:
             classes.align(model, run.draws)
-        checks = assess(model, run.draws, run.statistics)
-        more = _more_care(settings, Convergence(**checks), run.draws.size)  # type: ignore[arg-type]
+        fit = Posterior(model, run.draws, run.statistics, settings | {"versions": _versions()})
+        found = assess(fit)
+        more = _more_care(settings, found, run.draws.size)
         if not more or target_accept or tune:
-            record = settings | {"convergence": checks, "versions": _versions()}
-            return Posterior(model, run.draws, run.statistics, record)
+            fit.settings["convergence"] = asdict(found)
+            return fit
         settings |= more
-        del run
+        remedies = ["smaller steps"] if "target_accept" in more else []
+        if "thin" in more:
+            remedies.append(f"chains {more['thin']} times as long")
+        announce(f"{found} Sampling again with {' and '.join(remedies)}.", progress)
+        del run, fit
+
+
+def _showing(progress: bool | None) -> dict[str, Any]:
+    """nutpie's options for a bar where one can be drawn, and else for a line now and then."""
+    can_draw = sys.stderr.isatty() or "ipykernel" in sys.modules
+    if progress is False or can_draw:
+        return {"progress_bar": progress is not False}
+    meter = Meter("Sampling")
+
+    def update(chains: list[Any]) -> None:
+        meter.update(sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains))
+
+    return {"progress_bar": False, "progress_callback": update}
 
 
 def _more_care(settings: dict[str, Any], found: Convergence, stored: int) -> dict[str, Any]:

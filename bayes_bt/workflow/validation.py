@@ -13,12 +13,13 @@ import xarray as xr
 from arviz_stats import compare as arviz_compare
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold, ELPDDataLOOSubsample
-from scipy.special import logsumexp
 
+from bayes_bt.data.records import plural
 from bayes_bt.errors import ConvergenceWarning, SpecError, require_whole
 from bayes_bt.results.pointwise import Observations, default_unit, observations
 from bayes_bt.results.posterior import Posterior
 from bayes_bt.workflow.comparable import refuse_incomparable, scoring
+from bayes_bt.workflow.convergence import Convergence
 from bayes_bt.workflow.jobs import run_jobs, seeds
 from bayes_bt.workflow.sampling import sample
 
@@ -26,10 +27,12 @@ MAX_REFITS = 10
 # Past this many distinct comparisons, PSIS runs on a sample, and corrects a cheap approximation.
 _MAX_EXACT = 5000
 _SUBSAMPLE = 1000
-_APPROXIMATION_DRAWS = 200
+_APPROXIMATION_DRAWS = 400
 
 
-def loo(fit: Posterior, unit: str | None, refit: bool, executor: Executor | None) -> ELPDData:
+def loo(
+    fit: Posterior, unit: str | None, refit: bool, executor: Executor | None, progress: bool = True
+) -> ELPDData:
     """PSIS-LOO. `Fit.loo` documents it."""
     unit = unit or default_unit(fit.model)
     scored = observations(fit, unit)
@@ -42,9 +45,10 @@ def loo(fit: Posterior, unit: str | None, refit: bool, executor: Executor | None
     kinds, at = np.unique(scored.kind[chosen], return_inverse=True)
     elpd, pareto_k, lpd = np.hstack([_psis(block) for block in scored.scores(fit.points, kinds)])
     if refit and len(bad := np.flatnonzero(~(pareto_k <= good_k))):
-        exact = _refitted(fit, unit, kinds[bad], MAX_REFITS, executor)
-        done = bad[np.isfinite(exact)]
-        elpd[done], pareto_k[done] = exact[np.isfinite(exact)], 0
+        examples = np.unique(scored.kind, return_index=True)[1][kinds[bad]]
+        purpose = f"since importance sampling cannot score {plural(len(bad), unit)}"
+        exact, converged = _refitted(fit, unit, examples, MAX_REFITS, executor, purpose, progress)
+        elpd[bad[converged]], pareto_k[bad[converged]] = exact[converged], 0
 
     def spread_out(values: np.ndarray) -> xr.DataArray:
         every = np.full(len(scored.kind), np.nan)
@@ -52,7 +56,7 @@ def loo(fit: Posterior, unit: str | None, refit: bool, executor: Executor | None
         return _labelled(every, scored)
 
     shared = {
-        "warning": bool((pareto_k > good_k).any()),
+        "warning": not (pareto_k <= good_k).all(),
         "good_k": good_k,
         "pareto_k": spread_out(pareto_k),
     }
@@ -75,16 +79,18 @@ def loo(fit: Posterior, unit: str | None, refit: bool, executor: Executor | None
     )
 
 
-def kfold(fit: Posterior, folds: int, unit: str | None, executor: Executor | None) -> ELPDData:
+def kfold(
+    fit: Posterior, folds: int, unit: str | None, executor: Executor | None, progress: bool = True
+) -> ELPDData:
     """K-fold cross-validation. `Fit.kfold` documents it."""
     require_whole("folds", folds, 2)
     unit = unit or default_unit(fit.model)
     scored = observations(fit, unit)
-    kinds = np.arange(scored.kind.max() + 1)
-    elpd = _refitted(fit, unit, kinds, folds, executor)[scored.kind]
+    every, kinds = np.arange(len(scored.kind)), np.arange(scored.kind.max() + 1)
+    purpose = f"each without one fold of the {unit}s"
+    elpd, converged = _refitted(fit, unit, every, folds, executor, purpose, progress)
     lpd = np.hstack([_log_mean(block) for block in scored.scores(fit.points, kinds)])[scored.kind]
-    failed = bool(np.isnan(elpd).any())
-    options = {"n_folds": min(folds, len(kinds)), "warning": failed, "good_k": None}
+    options = {"n_folds": min(folds, len(every)), "warning": not converged.all(), "good_k": None}
     return _result(ELPDDataLOOKFold, fit, _labelled(elpd, scored), (lpd - elpd).sum(), **options)
 
 
@@ -94,6 +100,7 @@ def compare(
     unit: str | None = None,
     refit: bool = True,
     executor: Executor | None = None,
+    progress: bool = True,
 ) -> pd.DataFrame:
     """Rank fits by how well they predict what was left out. Returns ArviZ's table, best first.
 
@@ -101,7 +108,7 @@ def compare(
     ----------
     fits
         By name: fits, or results of `fit.loo` or `fit.kfold`.
-    unit, refit, executor
+    unit, refit, executor, progress
         As in `Fit.loo`.
     """
     if not isinstance(fits, Mapping) or len(fits) < 2:
@@ -120,7 +127,7 @@ def compare(
         }
     )
     results = {
-        name: loo(fit, unit, refit, executor) if isinstance(fit, Posterior) else fit
+        name: loo(fit, unit, refit, executor, progress) if isinstance(fit, Posterior) else fit
         for name, fit in fits.items()
     }
     # Stacking exponentiates, and a judge with many answers would underflow. Differences are kept.
@@ -159,33 +166,48 @@ def _approximate(fit: Posterior, scored: Observations) -> tuple[np.ndarray, np.n
 def _refitted(
     fit: Posterior,
     unit: str,
-    kinds: np.ndarray,
+    left_out: np.ndarray,
     most: int,
     executor: Executor | None,
-) -> np.ndarray:
-    """The density of each kind under a refit without its fold; NaN where that refit failed."""
-    order = np.random.default_rng(0).permutation(len(kinds))
-    folds = [np.sort(fold) for fold in np.array_split(order, min(most, len(kinds)))]
+    purpose: str,
+    progress: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each observation's density under a refit without its fold, and whether that converged."""
+    order = np.random.default_rng(0).permutation(len(left_out))
+    folds = [np.sort(fold) for fold in np.array_split(order, min(most, len(left_out)))]
     jobs = [
-        partial(_fold, fit, unit, kinds[fold], seed)
+        partial(_fold, fit, unit, left_out[fold], seed)
         for fold, seed in zip(folds, seeds(fit.settings["seed"], len(folds)), strict=True)
     ]
-    elpd = np.full(len(kinds), np.nan)
-    for fold, outcome in zip(folds, run_jobs(jobs, executor), strict=True):
+    elpd, converged = np.full(len(left_out), np.nan), np.zeros(len(left_out), dtype=bool)
+    problems = []
+    for fold, outcome in zip(folds, run_jobs(jobs, executor, purpose, progress), strict=True):
         if isinstance(outcome, Exception):
-            message = f"A refit failed, so {len(fold)} observations lack its result: {outcome}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        else:
-            elpd[fold] = outcome
-    return elpd
+            problems.append(str(outcome))
+            continue
+        elpd[fold], found = outcome
+        converged[fold] = found.ok
+        problems += found.problems[:1]
+    if problems:
+        warnings.warn(
+            f"{len(problems)} of {len(folds)} refits failed or did not converge, so the scores of "
+            f"{plural((~converged).sum(), unit)} are unreliable. {problems[0]}",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    return elpd, converged
 
 
-def _fold(fit: Posterior, unit: str, kinds: np.ndarray, seed: int) -> np.ndarray:
+def _fold(
+    fit: Posterior, unit: str, left_out: np.ndarray, seed: int
+) -> tuple[np.ndarray, Convergence]:
     scored = observations(fit, unit)
     chains, draws = fit.parameters.shape[:2]
-    rest = fit.model.counting(scored.count_without(kinds))
+    rest = fit.model.counting(scored.count_without(left_out))
     refit = sample(rest, draws=draws, chains=chains, seed=seed, progress=False)
-    return logsumexp(scored.held_out(refit.points, kinds, seed), axis=0) - np.log(chains * draws)
+    kinds, at = np.unique(scored.kind[left_out], return_inverse=True)
+    elpd = np.hstack([_log_mean(block) for block in scored.scores(refit.points, kinds)])
+    return elpd[at], Convergence(**refit.settings["convergence"])
 
 
 def _labelled(values: np.ndarray, scored: Observations) -> xr.DataArray:

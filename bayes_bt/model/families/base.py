@@ -70,6 +70,10 @@ class Density(ABC):
         """What each statistic is multiplied by."""
 
     @abstractmethod
+    def mean_statistics(self, values: Values) -> list[np.ndarray]:
+        """The mean of each statistic over the answers."""
+
+    @abstractmethod
     def expect(self, values: Values, function: Callable[[Values, Array], Array]) -> Array:
         """The mean of a smooth `function(values, score)` over the answers."""
 

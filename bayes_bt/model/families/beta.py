@@ -134,6 +134,13 @@ class BetaDensity(Density):
         normaliser = log_gamma(precision) - log_gamma(p) - log_gamma(q)
         return [log_inside + normaliser, p - 1, q - 1, *log_masses]
 
+    def mean_statistics(self, values: Values) -> list[np.ndarray]:
+        p, q, precision = self._shapes(values)
+        log_inside, log_masses = self._log_shares(values)
+        inside, common = np.exp(log_inside) * np.ones_like(p), special.digamma(precision)
+        logs = [inside * (special.digamma(shape) - common) for shape in (p, q)]
+        return [inside, *logs, *map(np.exp, log_masses)]
+
     def expect(self, values: Values, function: Callable[[Values, Array], Array]) -> Array:
         # The function is interpolated by a polynomial, whose mean under a beta density is exact
         # however singular the ends are.

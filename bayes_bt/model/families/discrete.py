@@ -46,6 +46,9 @@ class DiscreteDensity(Density):
     def statistics(self, share: Array) -> list[Array]:
         return [abs(share - at) < 1e-6 for at in self.scale.shares]
 
+    def mean_statistics(self, values: Values) -> list[np.ndarray]:
+        return [np.exp(log_chance) for log_chance in self.coefficients(values)]
+
     def expect(self, values: Values, function: Callable[[Values, Array], Array]) -> Array:
         pairs = zip(self.coefficients(values), self.scores.tolist(), strict=True)
         return sum(exp(log_chance) * function(values, score) for log_chance, score in pairs)
