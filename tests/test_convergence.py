@@ -30,7 +30,8 @@ def test_the_verdict_is_on_the_worst_of_all_that_is_reported(name, request):
     table = az.summary(fit.idata, kind="diagnostics", round_to="none")
     assert fit.convergence.rhat == pytest.approx(table["r_hat"].max())
     assert fit.convergence.ess_bulk == pytest.approx(table["ess_bulk"].min())
-    assert fit.convergence.ess_tail == pytest.approx(table["ess_tail"].min())
+    tails = az.ess(fit.idata, method="tail", prob=(0.05, 0.95)).data_vars.values()
+    assert fit.convergence.ess_tail == pytest.approx(min(tail.min().item() for tail in tails))
 
 
 @pytest.mark.parametrize("effect", ["log_precision", "taste"])
