@@ -11,6 +11,8 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
+from bayes_bt.algebra import caching  # noqa: F401
+
 # Reassociation would undo the rounding tricks below, so only fused multiply-adds are allowed.
 _inlined = numba.njit(fastmath={"contract"}, forceinline=True, error_model="numpy")
 
@@ -144,3 +146,26 @@ def beta_moments(p: np.ndarray, q: np.ndarray, size: int) -> tuple[np.ndarray, .
             by_p[i, n + 1] = (gap * by_p[i, n] - back * by_p[i, n - 1] + twice - both) * inverse
             by_q[i, n + 1] = (gap * by_q[i, n] - back * by_q[i, n - 1] - twice - both) * inverse
     return m, by_p, by_q
+
+
+@numba.njit(cache=True, error_model="numpy")
+def beta_curvatures(
+    p: np.ndarray, q: np.ndarray, by_p: np.ndarray, by_q: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The second derivatives of `beta_moments`, in p twice, in p and q, and in q twice."""
+    pp, pq, qq = np.zeros(by_p.shape), np.zeros(by_p.shape), np.zeros(by_p.shape)
+    for i in range(len(p)):
+        total, gap = p[i] + q[i], 2.0 * (p[i] - q[i])
+        a, b = by_p[i], by_q[i]
+        pp[i, 1], qq[i, 1] = -2.0 * a[1] / total, -2.0 * b[1] / total
+        pq[i, 1] = -(a[1] + b[1]) / total
+        for n in range(1, len(a) - 1):
+            a_both, b_both = a[n - 1] + a[n + 1], b[n - 1] + b[n + 1]
+            for second, forcing in (
+                (pp, 4.0 * a[n] - 2.0 * a_both),
+                (pq, 2.0 * (b[n] - a[n]) - a_both - b_both),
+                (qq, -4.0 * b[n] - 2.0 * b_both),
+            ):
+                carried = gap * second[i, n] - (total - n) * second[i, n - 1]
+                second[i, n + 1] = (carried + forcing) / (total + n)
+    return pp, pq, qq

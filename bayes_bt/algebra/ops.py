@@ -10,16 +10,17 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pytensor import scalar
-from pytensor.gradient import disconnected_grad, disconnected_type
+from pytensor.gradient import DisconnectedType, disconnected_grad, disconnected_type
 from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch import basic as dispatch
 from pytensor.link.utils import fgraph_to_python
 from pytensor.tensor.elemwise import Elemwise
 from scipy import sparse
 
-from bayes_bt.algebra import N_MOMENTS, kernels
+from bayes_bt.algebra import N_MOMENTS, caching, kernels
 
 __all__ = ["ELEMENTWISE", "SOURCE_DIGEST", "disconnected_grad", "pt", "shared", "sparse_product"]
+
+dispatch = caching.numba_back_end()
 
 # Part of every cache key, so that compiled code never outlives the source it came from.
 SOURCE_DIGEST = sha256(
@@ -143,7 +144,7 @@ def _compile_product(op: SparseProduct, **_: Any) -> tuple[Callable[..., Any], s
 
 
 class BetaMoments(Op):
-    """The moments and their two derivatives. Only the moments can be differentiated."""
+    """The moments, and their derivatives in p and in q."""
 
     __props__ = ()
 
@@ -155,7 +156,31 @@ class BetaMoments(Op):
             output[0] = value
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        return [(cotangents[0] * slopes).sum(-1) for slopes in outputs[1:]]
+        _, by_p, by_q = outputs
+        pp, pq, qq = BetaCurvatures()(*inputs, by_p, by_q)
+        used = [at for at, c in enumerate(cotangents) if not isinstance(c.type, DisconnectedType)]
+        return [
+            pt.add(*(cotangents[at] * slopes[at] for at in used)).sum(-1)
+            for slopes in ((by_p, pp, pq), (by_q, pq, qq))
+        ]
+
+
+class BetaCurvatures(Op):
+    """The moments' second derivatives. Asking for a third raises."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, inputs, [pt.dmatrix() for _ in range(3)])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
+        for output, value in zip(outputs, kernels.beta_curvatures(*inputs), strict=True):
+            output[0] = value
+
+
+@dispatch.register_funcify_and_cache_key(BetaCurvatures)
+def _compile_curvatures(op: BetaCurvatures, **_: Any) -> tuple[Callable[..., Any], str]:
+    return kernels.beta_curvatures, sha256(f"{SOURCE_DIGEST}curvatures".encode()).hexdigest()
 
 
 @dispatch.register_funcify_and_cache_key(BetaMoments)

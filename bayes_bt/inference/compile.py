@@ -5,12 +5,12 @@ costs more than sampling a small model. So the finished function is cached here 
 graph as it was built. All data are inputs, so the hash does not depend on them.
 """
 
+import shutil
 import sys
 from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from threading import Lock
 from typing import Any
 
@@ -25,7 +25,9 @@ from pytensor.graph import Constant, rewrite_graph
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 
+from bayes_bt.algebra.caching import scratch_folder
 from bayes_bt.algebra.ops import SOURCE_DIGEST
+from bayes_bt.atomic import replacing
 from bayes_bt.inference import linking, native
 
 _SOURCE = """\
@@ -94,15 +96,27 @@ def _fingerprint(model: pm.Model) -> tuple[str, list[SharedVariable]]:
 
 def _load(key: str, model: pm.Model, inputs: list[SharedVariable]) -> Any:
     """The compiled function, from numba's disk cache if it is there."""
-    folder = Path(pytensor.config.base_compiledir) / "bayes_bt"
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"bayes_bt_density_{key}.py"
+    name, source = f"bayes_bt_density_{key}", _source(len(model.value_vars), inputs).encode()
+    path = _writable_folder(name) / f"{name}.py"
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            with NamedTemporaryFile("w", dir=folder, delete=False) as draft:
-                draft.write(_source(len(model.value_vars), inputs))
-            Path(draft.name).replace(path)
+        if not path.exists() or path.read_bytes() != source:
+            with replacing(path) as draft:
+                draft.write_bytes(source)
         return linking.linked(path, lambda: _with_gradient(model, inputs))
+
+
+def _writable_folder(name: str) -> Path:
+    """The cache or, if it is read-only, a temporary folder with its copy of this entry."""
+    base = Path(pytensor.config.base_compiledir)
+    folder = base / "bayes_bt"
+    entry = [*folder.glob(f"{name}.*"), *folder.glob(f"__pycache__/{name}.*")]
+    if linking.writable(base, folder, folder / "__pycache__", *entry):
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+    (scratch_folder() / "__pycache__").mkdir(exist_ok=True)
+    for file in entry:
+        shutil.copyfile(file, scratch_folder() / file.relative_to(folder))
+    return scratch_folder()
 
 
 def _source(n_variables: int, inputs: list[SharedVariable]) -> str:

@@ -5,13 +5,13 @@ and their sums round differently. So that a seed gives the same draws in the fir
 ones, compiling is left to a process of its own, which runs this module.
 """
 
-import importlib.util
 import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
@@ -19,6 +19,7 @@ import pytensor
 from numba.core.errors import TypingError
 from pytensor.compile.mode import get_mode
 
+from bayes_bt.algebra.caching import scratch_folder
 from bayes_bt.inference import native
 
 type Ends = tuple[list[Any], list[Any]]
@@ -34,18 +35,32 @@ def linked(path: Path, graph: Callable[[], Ends]) -> Any:
         [sys.executable, "-P", "-m", __name__, path],
         input=pickle.dumps(graph()),
         capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        env=_child_environment(),
     )
     if child.returncode:
         raise RuntimeError(f"Compiling the model failed:\n{child.stderr.decode(errors='replace')}")
     return _function(path)
 
 
+def writable(*paths: Path) -> bool:
+    """Whether all those of the paths that exist can be written to."""
+    return all(os.access(path, os.W_OK) for path in paths if path.exists())
+
+
+def _child_environment() -> dict[str, str]:
+    # Imports pass over any entry of sys.path that is not text.
+    changes = {"PYTHONPATH": os.pathsep.join(p for p in sys.path if isinstance(p, str))}
+    base = Path(pytensor.config.base_compiledir)
+    if base == scratch_folder() or not writable(base, base / "numba"):
+        flags = os.environ.get("PYTENSOR_FLAGS", "")
+        changes["PYTENSOR_FLAGS"] = f"{flags},base_compiledir={scratch_folder().as_posix()}"
+    return os.environ | changes
+
+
 def _function(path: Path, **names: Any) -> Any:
-    found = importlib.util.spec_from_file_location(path.stem, path)
-    assert found is not None and found.loader is not None
-    module = sys.modules[path.stem] = importlib.util.module_from_spec(found)
-    found.loader.exec_module(module)
+    # Not imported, since Python's cache of bytecode would be one more file that can be damaged.
+    module = sys.modules[path.stem] = ModuleType(path.stem)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
     vars(module).update(names)
     return numba.cfunc(native.DENSITY, cache=True)(module.density)
 

@@ -11,6 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from bayes_bt.algebra import caching  # noqa: F401
+
 _VECTOR = types.CPointer(types.float64)
 # status = f(size, point, gradient, value, table)
 DENSITY = types.int64(types.uint64, _VECTOR, _VECTOR, _VECTOR, types.CPointer(types.int64))
