@@ -1,20 +1,19 @@
 """A formula's columns, whitened so that one prior suits any units and any order of levels."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from formulaic import ModelSpec
-from formulaic.errors import FormulaicError
 
 from bayes_bt.data import columns
-from bayes_bt.design.formulas import check_formula
+from bayes_bt.design.basis import Basis
+from bayes_bt.design.formulas import MAX_TERMS, check_formula
 from bayes_bt.errors import DataError, SpecError, listing
 
-MAX_TERMS = 500
+# A key of a frame's attrs. In a fit of format 1, transforms learned from the distinct rows alone.
+LEARN_FROM_DISTINCT = "learn_from_distinct"
 _DECORATED_NUMBER = r"[-+(]?[$€£]? ?\d[\d.,' ]*[%$€£)]?"
 
 
@@ -60,9 +59,6 @@ class Terms:
             name: str(columns.find(frame, name, self._where)) for name in self._checked.variables
         }
         self._levels: dict[str, pd.Index] = {}
-        self._spec: Any = ModelSpec(
-            formula=self._checked.formula, na_action="ignore", output="numpy"
-        )
         raw, self.index = self._raw(frame, learn=True)
         self.transform = self._whiten(raw, np.bincount(self.index, self._weights))
         self.matrix = raw @ self.transform
@@ -74,7 +70,7 @@ class Terms:
     @cached_property
     def names(self) -> list[str]:
         """What the coefficients are called in the user's units."""
-        return list(self._spec.column_names) if self.columns else ["Intercept"]
+        return self._basis.names if self.columns else ["Intercept"]
 
     def has_levels(self, column: object) -> bool:
         """Whether the formula takes this column as categories."""
@@ -106,19 +102,17 @@ class Terms:
             {name: self._column(frame, name, learn=learn).array for name in self.columns}
         )
         index, examples = combine((used[name].array for name in used), len(used))
+        distinct = used.iloc[examples]
         try:
-            with np.errstate(all="ignore"), warnings.catch_warnings():
-                warnings.simplefilter("error", UserWarning)
-                matrix = self._spec.get_model_matrix(used.iloc[examples], context={})
-                if learn and matrix.model_spec.transform_state:
-                    # scale() and splines learn from the data, so they must see every row.
-                    learned = self._spec.get_model_matrix(used, context={}).model_spec
-                    matrix = learned.get_model_matrix(used.iloc[examples], context={})
-        except (FormulaicError, ValueError, TypeError, UserWarning) as error:
-            reason = str(error).splitlines()[0]
+            with np.errstate(all="ignore"):
+                if learn:
+                    self._learn(distinct if frame.attrs.get(LEARN_FROM_DISTINCT) else used)
+                raw = self._basis(distinct)
+        except SpecError:
+            raise
+        except Exception as error:  # a term is the user's own arithmetic, and may raise anything
+            reason = self._checked.as_written(str(error).partition("\n")[0])
             raise SpecError(f"{self._where} cannot be evaluated on these data: {reason}") from None
-        self._spec = matrix.model_spec
-        raw = np.asarray(matrix, dtype=float)
         if not (finite := np.isfinite(raw)).all():
             raise DataError(
                 f"{self._where}: {listing(np.array(self.names)[~finite.all(0)])} is not finite in "
@@ -126,6 +120,16 @@ class Terms:
                 "Correct the values or the formula."
             )
         return raw, index
+
+    def _learn(self, rows: pd.DataFrame) -> None:
+        self._basis = Basis(self._checked, rows)
+        self._refuse_too_many(self._basis.size(MAX_TERMS))
+
+    def _refuse_too_many(self, size: int) -> None:
+        if size > MAX_TERMS:
+            raise SpecError(
+                f"{self._where} makes {size:,} terms or more; simplify it to {MAX_TERMS}."
+            )
 
     def _column(self, frame: pd.DataFrame, name: str, *, learn: bool) -> pd.Series:
         values = frame[columns.find(frame, self.columns[name], self._where)]
@@ -189,8 +193,7 @@ class Terms:
     def _whiten(self, raw: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The matrix that takes raw columns to whitened ones, the constant first if it is kept."""
         size = raw.shape[1]
-        if size > MAX_TERMS:
-            raise SpecError(f"{self._where} makes {size:,} terms; simplify it to {MAX_TERMS}.")
+        self._refuse_too_many(size)  # levels=[...] may add columns that no row has
         constant = None if self.constant == "optional" else self._constant(raw)
         # Centring on the intercept first keeps a covariate near 1e9 from looking constant.
         shift = np.eye(size)
