@@ -26,11 +26,11 @@ def test_the_printout_says_how_the_answers_were_read():
     assert "1 were skipped" in text
 
 
-def test_a_score_is_a_share_and_nil_nil_is_unanswered():
-    frame = pd.DataFrame({"h": "A", "a": "B", "x": [3, 0, 0], "y": [1, 2, 0]})
+def test_a_score_is_a_share_and_nil_nil_is_a_draw():
+    frame = pd.DataFrame({"h": "A", "a": "B", "x": [3, 0, 0, None], "y": [1, 2, 0, None]})
     data = C.from_scores(frame, first="h", second="a", first_score="x", second_score="y")
-    np.testing.assert_array_equal(data.share, [0.75, 0, np.nan])
-    assert "At 0-0, so counted as unanswered: 1 game" in repr(data)
+    np.testing.assert_array_equal(data.share, [0.75, 0, 0.5, np.nan])
+    assert "At 0-0, so counted as drawn: 1 game" in repr(data)
 
 
 @pytest.mark.parametrize(

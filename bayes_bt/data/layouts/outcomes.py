@@ -31,11 +31,11 @@ def score_fields(
     total = own + other
     notes = [f"The answer is {picked['first_score'].name!r} as a share of the two scores' total."]
     if scoreless := (total == 0).sum():
-        notes.append(f"At 0-0, so counted as unanswered: {plural(scoreless, 'game')}.")
+        notes.append(f"At 0-0, so counted as drawn: {plural(scoreless, 'game')}.")
     return assemble(
         first=picked["first"],
         second=picked["second"],
-        share=own / np.where(total > 0, total, np.nan),
+        share=np.divide(own, total, out=np.full(len(total), 0.5), where=total != 0),
         scale=Metric(first=1, second=0),
         others=others,
         judge=picked.get("judge"),
