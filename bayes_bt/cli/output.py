@@ -1,7 +1,9 @@
 """The files that a command writes."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -27,14 +29,23 @@ def result_paths(folder: str) -> list[Path]:
     return [Path(folder) / name for name in _NAMES]
 
 
-def write_results(fit: "bt.Fit", folder: str, *, report_title: str | None) -> None:
+def write_results(
+    fit: "bt.Fit",
+    folder: str,
+    *,
+    report_title: str | None,
+    of: str = "population",
+    columns: Sequence[str] | str | None = None,
+) -> None:
     """Write the fit first, since all the rest can be made again from it."""
     worths, coefficients, saved, report = result_paths(folder)
     saved.parent.mkdir(parents=True, exist_ok=True)
-    fit.save(saved)
+    kept: dict[str, Any] = {} if columns is None else {"columns": columns}
+    whose: dict[str, Any] = {} if of == "population" else {"of": of}
+    fit.save(saved, **kept)
     # An earlier report must not be taken for this fit's.
     report.unlink(missing_ok=True)
-    write_csv(fit.worth().sort_values("rank"), worths)
+    write_csv(fit.worth(**whose).sort_values("rank"), worths)
     write_csv(fit.coefficients(), coefficients)
     if report_title is not None:
         print("Checking the fit and writing the report ...\n")

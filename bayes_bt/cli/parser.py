@@ -75,10 +75,12 @@ def build_parser() -> argparse.ArgumentParser:
         ("output", _add_output),
     ):
         add(fit.add_argument_group(title).add_argument)
+    _add_whose(fit.add_argument)
 
     summary = commands.add_parser("summary", help="print a saved fit and its checks")
     summary.add_argument("fit", metavar="FIT", help="fit.nc, or the folder that holds it")
     summary.add_argument("--at", action="append", metavar="COL=VALUE", help="a covariate's value")
+    _add_whose(summary.add_argument)
 
     compare = commands.add_parser("compare", help="rank saved fits by cross-validation")
     compare.add_argument("fits", nargs="+", metavar="FIT", help="two or more saved fits")
@@ -213,7 +215,26 @@ def _add_sampling(add: Add) -> None:
     add("--target-accept", type=float, metavar="P", help="the sampler's acceptance rate")
 
 
+def _add_whose(add: Add) -> None:
+    add(
+        "--of",
+        choices=["population", "typical"],
+        default="population",
+        help="whose worths to show (population)",
+    )
+
+
+def _kept_columns(text: str) -> list[str] | str:
+    return text if text == "all" else items(text)
+
+
 def _add_output(add: Add) -> None:
     add("--out", metavar="DIR", help="write worths.csv, coefficients.csv, fit.nc and report.html")
+    add(
+        "--keep-columns",
+        type=_kept_columns,
+        metavar="COL,...",
+        help="columns to save in fit.nc beside those that the model uses, or all",
+    )
     add("--no-report", action="store_true", help="leave out report.html")
     add("--overwrite", action="store_true", help="replace an earlier result")

@@ -23,6 +23,8 @@ def read_objects(objects: Objects) -> pd.DataFrame:
     """A list of names or a table of object covariates, as a table indexed by name."""
     if isinstance(objects, list | tuple | pd.Index | pd.Series | np.ndarray | range):
         table = pd.DataFrame({"object": list(objects)})
+    elif isinstance(objects, set | frozenset):
+        table = pd.DataFrame({"object": sorted(objects, key=str)})
     elif isinstance(objects, str) and "," in objects and not Path(objects).exists():
         raise DataError(f"objects={objects!r} is not a file; give the names as a list.")
     else:

@@ -20,6 +20,13 @@ _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{S
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
 
 
+class AbsentColumn(DataError):
+    """A table has no column of this `name`, which this `argument` asked for."""
+
+    name: str
+    argument: str
+
+
 def text(value: object) -> str:
     """A value as a name: one Unicode form, single spaces, and 1 for the number 1.0."""
     if value is None or value is pd.NA or value is pd.NaT:
@@ -77,11 +84,13 @@ def find(frame: pd.DataFrame, name: Hashable, argument: str) -> Hashable:
             f"{argument}: the columns {listing(matches)} all match {name!r}; rename one."
         )
     close = difflib.get_close_matches(text(name), [text(column) for column in frame.columns], 1)
-    raise DataError(
+    error = AbsentColumn(
         f"{argument}: there is no column {name!r}. "
         + (f"Did you mean {close[0]!r}? " if close else "")
         + f"The columns are: {listing(frame.columns, 15) or 'none'}."
     )
+    error.name, error.argument = text(name), argument
+    raise error
 
 
 def names(*columns: pd.Series, case_sensitive: bool) -> tuple[list[np.ndarray], pd.Index]:

@@ -120,7 +120,7 @@ class Comparisons(Records):
     ) -> Self:
         """One row for each game. The answer is the first side's share of the total score.
 
-        A game at 0-0 has no share, so it counts as an unanswered comparison.
+        A game at 0-0 is a draw, like any other with equal scores.
         """
         scores = {"first_score": first_score, "second_score": second_score}
         read = _read(source, first=first, second=second, **scores, judge=judge, count=count)
@@ -183,7 +183,9 @@ class Comparisons(Records):
         object and `judge` the judge. Ratings need `scale=Metric(first=best, second=worst)`. A lower
         time or rank is better. The pairs overlap, so each is discounted in the likelihood.
         """
-        named = values if isinstance(values, list | tuple) else [values]
+        if pd.api.types.is_list_like(values):
+            values = list(values)  # type: ignore[arg-type]
+        named = values if isinstance(values, list) else [values]
         fields = derived_fields(
             read_table(source, expecting=[*named, item, judge]),
             kind=kind,
@@ -210,7 +212,7 @@ class Comparisons(Records):
     @cached_property
     def doubts(self) -> list[str]:
         """Signs that the data, though valid, were not read as they were meant."""
-        return list(doubts(self))
+        return [*self.unsaved_doubts, *doubts(self)]
 
     def describe(self) -> list[str]:
         note = skips.whole_object_note(self)

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,14 @@ def select_rows(frame: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
         frame = frame[kept]
         frame.attrs["notes"] = [*frame.attrs.get("notes", ()), note]
     return frame
+
+
+def without_value(note: str, kept: Iterable[str]) -> str:
+    """A note, less the value in its condition, unless that is on one of the kept columns."""
+    found = re.fullmatch(rf"Left out \(not {_CONDITION.pattern}\)(: [^:]*)", note, re.DOTALL)
+    if not found or columns.key(found[1]) in map(columns.key, kept):
+        return note
+    return f"Left out (by a condition on {found[1].strip()}){found[4]}"
 
 
 def _meets(frame: pd.DataFrame, condition: str) -> np.ndarray:

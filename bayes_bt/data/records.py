@@ -1,5 +1,7 @@
 """The comparisons themselves, coded, with no memory of the layout that they came in."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -75,6 +77,8 @@ class Records:
         What the reader did, in words.
     roles
         The user's names for the columns "first", "second" and "judge", where they had any.
+    unsaved, unsaved_doubts
+        In a saved fit, how many columns were left out, and the doubts that they raised.
     """
 
     objects: pd.Index
@@ -91,6 +95,8 @@ class Records:
     discount: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     roles: dict[str, str] = field(default_factory=dict)
+    unsaved: int = 0
+    unsaved_doubts: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.share)
@@ -200,6 +206,28 @@ class Records:
                 f"Use one of {listing(self.objects, 12)}."
             )
         return found
+
+    @contextmanager
+    def explaining_absent_columns(self) -> Iterator[None]:
+        """Say why a formula cannot read a column that the user's table did have."""
+        try:
+            yield
+        except columns.AbsentColumn as error:
+            roles = {name.casefold(): role for role, name in self.roles.items()}
+            if role := roles.get(error.name.casefold()):
+                holds = "the judges" if role == "judge" else f"the {role} objects"
+                raise DataError(
+                    f"{error.argument}: the column {error.name!r} names {holds}, so it is not a "
+                    "covariate. For a term for each of them, copy the column under another name "
+                    "before reading the data, and put that name in the formula."
+                ) from None
+            if self.unsaved:
+                raise DataError(
+                    f"{error} This is a saved fit, and {plural(self.unsaved, 'column')} "
+                    f"that its model did not use went unsaved. If {error.name!r} is one, read the "
+                    f"source again, or save with columns=[{error.name!r}] (--keep-columns)."
+                ) from None
+            raise
 
     def labels(self) -> pd.DataFrame:
         """Who compared what, one row for each row of the data."""

@@ -6,7 +6,7 @@ A scale turns answers into shares in [0, 1], where 1 is the most in favour of th
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,8 @@ class Metric:
                 f"Metric(first={self.first!r}, second={self.second!r}) needs two different finite "
                 "numbers: the marks that most favour the first and the second object."
             )
+        for name, end in zip(("first", "second"), ends, strict=True):
+            object.__setattr__(self, name, int(end) if isinstance(end, Integral) else float(end))
 
     def share(self, answer: float | str) -> float | None:
         """The share that one answer stands for, or None if it is off the scale."""

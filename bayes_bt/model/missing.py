@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from bayes_bt.algebra import Array, softplus
 from bayes_bt.data import columns
@@ -15,7 +16,7 @@ from bayes_bt.design.effects import Effect, fixed_loadings
 from bayes_bt.errors import DataError, SpecError, require_choice
 from bayes_bt.model.distributions import normal
 from bayes_bt.model.families.base import Values
-from bayes_bt.model.options import Option
+from bayes_bt.model.options import Option, plain
 
 # Opposite slopes of this size put the odds of skipping e^20 apart; the metric integral holds.
 MAX_SLOPE = 5
@@ -54,6 +55,7 @@ class MCAR(Option):
 
     def __post_init__(self) -> None:
         require_choice("by", self.by, ("common", "object", "pair"))
+        object.__setattr__(self, "affected", _names(self.affected))
 
     def bind(self, data: Records) -> "Skipping":
         return Skipping(self, data)
@@ -94,6 +96,9 @@ class MNAR(Option):
     def __post_init__(self) -> None:
         require_choice("by", self.by, ("object", "pair"))
         require_choice("form", self.form, ("selection", "prefmod"))
+        slopes = self.slopes.to_dict() if isinstance(self.slopes, pd.Series) else self.slopes
+        object.__setattr__(self, "slopes", plain(slopes))
+        object.__setattr__(self, "affected", _names(self.affected))
         if self.slopes is not None and not (
             isinstance(self.slopes, Mapping)
             and all(isinstance(v, Real) and abs(v) <= MAX_SLOPE for v in self.slopes.values())
@@ -120,6 +125,12 @@ class MNAR(Option):
         return skipping
 
 
+def _names(given: object) -> tuple[Any, ...] | None:
+    """One name or any collection of them as a tuple, which prints, compares and saves."""
+    names = plain(given)
+    return names if names is None or isinstance(names, tuple) else (names,)
+
+
 class Skipping:
     """A mechanism bound to data.
 
@@ -133,8 +144,7 @@ class Skipping:
         self.joint = False
         self.affected = np.arange(len(data.objects))
         if option.affected is not None:
-            named = [option.affected] if isinstance(option.affected, str) else option.affected
-            self.affected = np.unique(data.locate(list(named), "affected"))
+            self.affected = np.unique(data.locate(list(option.affected), "affected"))
         if (stray := ~data.answered & ~self.possible(data)).any() or not len(self.affected):
             raise DataError(
                 f"affected={option.affected!r} rules out the skip in "

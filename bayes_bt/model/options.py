@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from datetime import date, timedelta
+from fractions import Fraction
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from bayes_bt.data.scales import Categories, Metric
 
@@ -21,7 +24,7 @@ class Option:
 
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments that build an equal option."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
 
     def __str__(self) -> str:
         """The shortest call that builds an equal option."""
@@ -30,16 +33,30 @@ class Option:
         return f"{type(self).__name__}({', '.join(changed)})"
 
 
+def plain(value: Any) -> Any:
+    """Any collection as a tuple or a dict, and any NumPy or pandas scalar as Python's own."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if pd.api.types.is_list_like(value):
+        return tuple(map(plain, value))
+    if isinstance(value, date | timedelta | np.datetime64 | np.timedelta64):
+        return str(value)  # an object's name
+    return float(value) if isinstance(value, Fraction) else value
+
+
 def to_json(value: Any) -> Any:
     """An option, or a container of options, as lists, dicts and scalars."""
     if type(value) in OPTION_TYPES.values():
         arguments = value.arguments() if isinstance(value, Option) else vars(value)
         return {"type": type(value).__name__} | {k: to_json(v) for k, v in arguments.items()}
-    if isinstance(value, Mapping):
+    value = plain(value)
+    if isinstance(value, dict):
         return {"items": [[to_json(key), to_json(item)] for key, item in value.items()]}
-    if isinstance(value, list | tuple):
-        return [to_json(item) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
+    return [to_json(item) for item in value] if isinstance(value, tuple) else value
 
 
 def from_json(value: Any) -> Any:

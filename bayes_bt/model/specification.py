@@ -74,14 +74,16 @@ class Specification:
         }
         combinations.refuse_wrong_kinds(self.options)
         self.data = data = missing.select(data) if isinstance(missing, CompleteCases) else data
-        self.density = self.family.bind(data)
+        with data.explaining_absent_columns():
+            self.density = self.family.bind(data)
         combinations.refuse_conflicts(data, self.density, self.options)
         if judges == "auto":
             rival = classes or combinations.pattern_option(self.options)
             judges = JudgeEffects() if judges_repeat(data) and not rival else None
         self.judges = judges
-        self.skipping = missing.bind(data) if isinstance(missing, MCAR | MNAR) else None
-        self.design = self.design_for(data, self._effects())
+        with data.explaining_absent_columns():
+            self.skipping = missing.bind(data) if isinstance(missing, MCAR | MNAR) else None
+            self.design = self.design_for(data, self._effects())
         if position is not None:
             worths.refuse_confounded_position(self.design)
         defaults = eta_priors(self.design.effects["worth"], self.density.unit) | JUDGE_PRIORS

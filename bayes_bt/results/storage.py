@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +13,41 @@ import pandas as pd
 import xarray as xr
 
 from bayes_bt.atomic import replacing
-from bayes_bt.data import columns
+from bayes_bt.data.columns import text
 from bayes_bt.data.comparisons import Comparisons
+from bayes_bt.data.privacy import trimmed
+from bayes_bt.design.terms import LEARN_FROM_DISTINCT
 from bayes_bt.errors import DataError, SpecError
-from bayes_bt.model.options import from_json, to_json
+from bayes_bt.model.options import from_json, plain, to_json
 from bayes_bt.model.specification import Specification
+from bayes_bt.results import integrity
 from bayes_bt.results.posterior import Posterior
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ROW_FIELDS = ("first", "second", "judge", "share", "count")
 _OWN_GROUPS = ("comparisons", "covariates", "object_covariates", "parameters")
 
 
-def write(path: str | os.PathLike[str], fit: Posterior, groups: Mapping[str, xr.Dataset]) -> None:
-    """Save the fit along with these ArviZ groups."""
-    model, data = fit.model, fit.model.source
+def saved_data(model: Specification, columns: Iterable[str] | str = ()) -> Comparisons:
+    """The data with the columns that the model uses and these further ones, or with "all"."""
+    if isinstance(columns, str):
+        if columns == "all":
+            return model.source
+        columns = [columns]
+    effects = model.design.effects.values()
+    covariates = {name for e in effects if e.terms for name in e.terms.columns.values()}
+    traits = {name for e in effects if e.level_terms for name in e.level_terms.columns.values()}
+    return trimmed(model.source, covariates, traits, columns)
+
+
+def write(
+    path: str | os.PathLike[str],
+    fit: Posterior,
+    groups: Mapping[str, xr.Dataset],
+    columns: Iterable[str] | str = (),
+) -> None:
+    """Save the fit along with these ArviZ groups, and with `columns` as in `saved_data`."""
+    model, data = fit.model, saved_data(fit.model, columns)
     covariates, covariate_columns = _pack(data.covariates)
     traits, trait_columns = _pack(data.object_covariates)
     labels = data.covariates.index
@@ -45,6 +67,9 @@ def write(path: str | os.PathLike[str], fit: Posterior, groups: Mapping[str, xr.
             "row_labels": None if numbered else [str(label) for label in labels],
             "covariates": covariate_columns,
             "object_covariates": trait_columns,
+            "unsaved": data.unsaved,
+            "unsaved_doubts": data.unsaved_doubts,
+            LEARN_FROM_DISTINCT: data.covariates.attrs.get(LEARN_FROM_DISTINCT, False),
         },
         "options": {name: to_json(value) for name, value in model.options.items()},
         "resolved": _resolved(model),
@@ -59,9 +84,13 @@ def write(path: str | os.PathLike[str], fit: Posterior, groups: Mapping[str, xr.
     )
     nested = {f"bayes_bt/{name}": group for name, group in zip(_OWN_GROUPS, own, strict=True)}
     tree = xr.DataTree.from_dict({**groups, **nested})
-    tree.attrs["bayes_bt"] = json.dumps(header)
+    tree.attrs["bayes_bt"] = json.dumps(header, default=plain)
+    # HDF5 can kill the process when a write fails, so it is given memory and never the disk.
+    image = BytesIO()
+    tree.to_netcdf(image, engine="h5netcdf")
+    integrity.seal(image)
     with replacing(path) as draft:
-        tree.to_netcdf(draft, engine="h5netcdf")
+        draft.write_bytes(image.getvalue())
 
 
 def read[Spec: Specification](
@@ -72,18 +101,28 @@ def read[Spec: Specification](
     if not Path(path).expanduser().is_file():
         raise DataError(f"There is no file {path}. {advice}")
     try:
-        tree = xr.load_datatree(Path(path).expanduser(), engine="h5netcdf")
+        source = Path(path).expanduser()
+        tree = xr.load_datatree(source, engine="h5netcdf")
         header = json.loads(tree.attrs["bayes_bt"])
         if header["format"] > FORMAT_VERSION:
             raise DataError(
                 f"{path} has format version {header['format']}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade bayes_bt."
             )
+        if sealed := header["format"] != 1 or "checksum" in tree.attrs:
+            integrity.verify(source)
+        else:
+            header = _from_format_1(header)
         own = {name: tree[f"bayes_bt/{name}"].to_dataset() for name in _OWN_GROUPS}
-        model = _model(build, _comparisons(header["data"], own), header)
+        data = _comparisons(header["data"], own)
+        integrity.refuse_impossible_data(data)
+        model = _model(build, data, header)
         statistics = {str(n): v.values for n, v in tree["sample_stats"].data_vars.items()}
         parameters = _parameters(model, own["parameters"])
         posterior = Posterior(model, parameters, statistics, header["settings"])
+        integrity.refuse_impossible_draws(posterior, own["parameters"])
+        if not sealed:
+            integrity.refuse_disagreement(posterior, tree)
     except (DataError, SpecError):
         raise
     except (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
@@ -97,6 +136,12 @@ def read[Spec: Specification](
         if name.split("/")[1] not in ("", "bayes_bt")
     }
     return model, posterior, groups
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    learns = re.search(r"\b(center|scale|standardize|poly|bs|cr|cc)\(", str(header["terms"]))
+    added = {"unsaved": 0, "unsaved_doubts": [], LEARN_FROM_DISTINCT: bool(learns)}
+    return header | {"data": header["data"] | added}
 
 
 def _resolved(model: Specification) -> dict[str, Any]:
@@ -114,7 +159,10 @@ def _model[Spec: Specification](
     options = {name: from_json(value) for name, value in header["options"].items()}
     model = build(data, **options)
     if _resolved(model) != header["resolved"]:
-        model = model.replace(**{name: from_json(v) for name, v in header["resolved"].items()})
+        try:
+            model = model.replace(**{name: from_json(v) for name, v in header["resolved"].items()})
+        except SpecError:
+            raise ValueError("its priors do not suit its data") from None
     if _terms(model) != header["terms"]:
         raise ValueError("its formulas now give other terms")
     return model
@@ -125,22 +173,26 @@ def _comparisons(header: Mapping[str, Any], groups: Mapping[str, xr.Dataset]) ->
     objects = pd.Index(header["objects"], dtype=object, name="object")
     judges = pd.Index(header["judges"], dtype=object, name="judge")
     fields = {name: rows[name].values for name in _ROW_FIELDS}
-    for name, size in (("first", len(objects)), ("second", len(objects)), ("judge", len(judges))):
-        if not 0 <= fields[name].min() <= fields[name].max() < max(size, 1):
-            raise ValueError(f"{name} is out of range")
     labels = pd.Index(header["row_labels"] or rows["label"].values, name=header["row_name"])
+    tables = {
+        name: _unpack(groups[name], header[name], index)
+        for name, index in (("covariates", labels), ("object_covariates", objects))
+    }
+    if header[LEARN_FROM_DISTINCT]:
+        for table in tables.values():
+            table.attrs[LEARN_FROM_DISTINCT] = True
     return Comparisons(
         objects=objects,
         judges=judges,
         scale=from_json(header["scale"]),
-        covariates=_unpack(groups["covariates"], header["covariates"], labels),
-        object_covariates=_unpack(
-            groups["object_covariates"], header["object_covariates"], objects
-        ),
+        covariates=tables["covariates"],
+        object_covariates=tables["object_covariates"],
         ordered=header["ordered"],
         discount=rows["discount"].values if "discount" in rows else None,
         notes=tuple(header["notes"]),
         roles=header["roles"],
+        unsaved=header["unsaved"],
+        unsaved_doubts=tuple(header["unsaved_doubts"]),
         **fields,
     )
 
@@ -154,7 +206,7 @@ def _pack(table: pd.DataFrame) -> tuple[xr.Dataset, list[dict[str, Any]]]:
             found = values.cat.categories
             numeric = pd.api.types.is_numeric_dtype(found)
             levels, values = (
-                found.tolist() if numeric else [*map(columns.text, found)],
+                found.tolist() if numeric else [*map(text, found)],
                 values.cat.codes,
             )
         arrays[f"column_{at}"] = ("row", values.to_numpy())
