@@ -1,14 +1,15 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import bayes_bt as bt
 from bayes_bt.reference.densities.beta import Beta as ReferenceBeta
 from tests import surveys
-from tests.surveys import BINARY
+from tests.surveys import BINARY, TIES
 
 
 def test_the_crosscheck_agrees_with_and_without_judge_effects(plain_fit, taste_fit):
@@ -62,3 +63,102 @@ def test_the_likelihood_ratio_test_takes_only_nested_models(emotions):
     assert test.p_value == pytest.approx(stats.chi2.sf(small.aic - large.aic + 8, 4))
     with pytest.raises(bt.SpecError, match="special case"):
         bt.lr_test(sex, cab.replace(position="~ 1"))
+
+
+def skipping_model(**options):
+    frame = surveys.frame_of(BINARY, judges=60)
+    with_a = (frame[["first", "second"]] == "A").any(axis=1)
+    frame.loc[with_a & (np.arange(len(frame)) % 5 == 0), "answer"] = np.nan
+    return bt.Model(surveys.long(frame, BINARY), **{"judges": None} | options)
+
+
+@pytest.mark.parametrize(
+    ("small", "large"),
+    [
+        ({"dependence": bt.Dependence("object")}, {"dependence": bt.Dependence("common")}),
+        ({"missing": bt.MCAR("common", affected=["A"])}, {"missing": bt.MCAR("common")}),
+        ({"missing": bt.MCAR()}, {"missing": bt.MNAR(slopes={"A": 0.1})}),
+        (
+            {"missing": bt.MNAR(slopes={"A": 0.1}, affected=["A"])},
+            {"missing": bt.MNAR(slopes={"A": 0.1}, affected=["A"], form="prefmod")},
+        ),
+        ({"judges": bt.JudgeEffects()}, {}),
+    ],
+    ids=["dependence", "affected", "fixed slopes", "forms", "tastes"],
+)
+def test_more_worth_terms_do_not_make_another_model_a_special_case(small, large):
+    with pytest.raises(bt.SpecError, match="special case"):
+        bt.lr_test(skipping_model(**small), skipping_model(worth="~ sex + age", **large))
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "df"),
+    [
+        ({"dependence": bt.Dependence("common")}, {"dependence": bt.Dependence("object")}, 3),
+        ({"missing": bt.MNAR(slopes={})}, {"missing": bt.MCAR(), "worth": "~ sex"}, 3),
+        (
+            {"missing": bt.MCAR("common", affected=["A"])},
+            {"missing": bt.MCAR("pair", affected=["A"])},
+            2,
+        ),
+        (
+            {"missing": bt.MCAR(affected=["A"])},
+            {"missing": bt.MNAR(affected=["A"], form="prefmod")},
+            1,
+        ),
+    ],
+)
+def test_special_cases_are_tested_however_they_are_written(small, large, df):
+    assert bt.lr_test(skipping_model(**small), skipping_model(**large)).df == df
+
+
+@pytest.mark.parametrize("judges", [None, bt.JudgeEffects()])
+def test_an_estimate_survives_pickling(taste_fit, judges):
+    estimate = bt.fit_ml(taste_fit.model.replace(judges=judges))
+    expected = estimate.clustered().coefficients()
+    for copy in (
+        pickle.loads(pickle.dumps(estimate)).clustered(),
+        pickle.loads(pickle.dumps(estimate.clustered())),
+    ):
+        pd.testing.assert_frame_equal(copy.coefficients(), expected)
+
+
+def reduced_log_worths(games, objects):
+    frame = pd.DataFrame([(f"t{a}", f"t{b}") for a, b in games], columns=["won", "lost"])
+    data = bt.Comparisons.from_winners(frame, winner="won", loser="lost")
+    worth = bt.fit_ml(bt.Model(data), bias="reduced").worth()
+    return worth.loc[[f"t{at}" for at in range(objects)], "log_worth"].to_numpy()
+
+
+@pytest.mark.parametrize(
+    "games",
+    [
+        [(0, 1)],
+        [(at, at + 1) for at in range(100)],
+        [(at, at + gap) for gap in (1, 2, 4, 8) for at in range(0, 16, 2 * gap)],
+    ],
+    ids=["one game", "chain", "knockout"],
+)
+def test_each_link_of_a_tree_is_reduced_to_log_three(games):
+    log_worth, (won, lost) = reduced_log_worths(games, len(games) + 1), np.transpose(games)
+    np.testing.assert_allclose(log_worth[won] - log_worth[lost], np.log(3), atol=1e-6)
+
+
+def test_the_reduced_estimate_of_sparse_games_maximises_jeffreys_penalised_likelihood():
+    games = [(at, at + 1) for at in range(7)] + [(0, 2), (5, 3)]
+    x = (np.eye(8)[[a for a, _ in games]] - np.eye(8)[[b for _, b in games]])[:, :-1]
+
+    def loss(beta):
+        chance = special.expit(x @ beta)
+        penalty = np.linalg.slogdet(x.T * (chance * (1 - chance)) @ x)[1] / 2
+        return -np.log(chance).sum() - penalty
+
+    log_worth = reduced_log_worths(games, 8)
+    expected = optimize.minimize(loss, np.zeros(7)).x
+    np.testing.assert_allclose(log_worth[:-1] - log_worth[-1], expected, atol=1e-3)
+
+
+def test_one_game_that_could_have_tied_gains_half_an_answer_in_each_category():
+    frame = pd.DataFrame({"first": "A", "second": "B", "answer": [1]})
+    estimate = bt.fit_ml(bt.Model(surveys.long(frame, TIES, judge=None)), bias="reduced")
+    assert estimate.contrasts()["estimate"].item() == pytest.approx(np.log(1.5 / 0.5))

@@ -9,12 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_bt.optimum import Optimum, split_curvature
+from bayes_bt.optimum import Optimum
 from bayes_bt.reference.densities.base import ReferenceDensity, Values
 from bayes_bt.reference.objective import Independent
 from bayes_bt.reference.rows import curvature
 
 _ROWS_AT_ONCE = 1000
+_MOST_STEPS = 500
 
 
 def adjusted(
@@ -26,22 +27,34 @@ def adjusted(
     iterate: bool,
 ) -> Optimum:
     """One step from the ML estimate (correction), or the root of the adjusted score (reduction)."""
-    point, settled = start.point.copy(), not iterate
-    for _ in range(200 if iterate else 1):
-        information, adjustment = _adjustment(objective, density, point, free)
-        step = np.linalg.solve(information, (objective(point)[1] * iterate + adjustment)[free])
-        point[free] += step / max(1, abs(step).max() * iterate)
+    point, settled, length = start.point.copy(), not iterate, 1.0
+    moved, earlier = np.zeros((2, len(free)))
+    for _ in range(_MOST_STEPS if iterate else 1):
+        spread, _, adjustment = _adjustment(objective, density, point, free)
+        score = (objective(point)[1] * iterate + adjustment)[free]
+        step = np.zeros(len(point))
+        step[free] = spread.T @ (spread @ score)
         if abs(step).max() < 1e-8:
             settled = True
             break
-    spread, flat = split_curvature(_adjustment(objective, density, point, free)[0])
+        if iterate:
+            # The adjustment bends too: where each answer decides a parameter, as much as the
+            # likelihood does, and whole steps swing for ever. The last step shows by how much.
+            if (bend := moved @ (earlier - score)) > 0:
+                length = float(np.clip(length * (moved @ earlier) / bend, 0.05, 2))
+            reach = max(abs(change).max() for change in objective.rows.values(step).values())
+            length = min(length, 1 / max(reach, 0.5))
+        point += length * step
+        moved, earlier = length * step[free], score
+    spread, flat, _ = _adjustment(objective, density, point, free)
     found = replace(start, value=objective(point)[0], spread=spread, flat=flat, converged=settled)
     return found.within(point, free)
 
 
 def _adjustment(
     objective: Independent, density: ReferenceDensity, theta: np.ndarray, free: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`Optimum.spread` and `Optimum.flat` in the free positions, and what the score gains."""
     rows, values = objective.rows, objective.rows.values(theta)
     names = list(values)
     distinct, index = np.unique(np.column_stack(list(values.values())), axis=0, return_inverse=True)
@@ -52,10 +65,14 @@ def _adjustment(
     )
     bends = {(a, b): second[i, j] for i, a in enumerate(names) for j, b in enumerate(names)}
     information = rows.information(bends, objective.count)[np.ix_(free, free)]
-    inverse, matrices = np.linalg.inv(information), [rows.matrices[name][:, free] for name in names]
+    # The adjusted estimate is finite, so a slight curve, as along a chain, is no sign of a ridge.
+    strengths, axes = np.linalg.eigh(information)
+    firm = strengths > 1e-11 * max(strengths[-1], 1)
+    spread = (axes[:, firm] / np.sqrt(strengths[firm])).T
+    inverse, matrices = spread.T @ spread, [rows.matrices[name][:, free] for name in names]
     covariance = np.array([[b.multiply(a @ inverse).sum(1) for b in matrices] for a in matrices])
     shifts = np.einsum("abr,abtr->tr", covariance, third) * objective.count / 2
-    return information, rows.pull(dict(zip(names, shifts, strict=True)))
+    return spread, axes[:, ~firm].T, rows.pull(dict(zip(names, shifts, strict=True)))
 
 
 def _moments(density: ReferenceDensity, values: Values) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,7 @@ class Reference:
                 return self._climb_marginal(np.append(found.point, 0.5))
             if not self._plain:
                 return found
-            if bias == "reduced" and len(found.flat):
+            if bias == "reduced" and (len(found.flat) or not found.converged):
                 found = replace(found, point=starts[0])
             elif len(found.flat) or not found.converged:
                 return found

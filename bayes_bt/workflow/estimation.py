@@ -1,5 +1,6 @@
 """Point estimates: by SciPy from the reference likelihood, and by the compiled PyMC model."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from bayes_bt.reference.maximum import MAX_PARAMETERS, Reference
 from bayes_bt.reference.rows import Problem
 from bayes_bt.results.estimate import Estimate
 from bayes_bt.workflow import classes
-from bayes_bt.workflow.comparable import refuse_incomparable, scoring
+from bayes_bt.workflow.comparable import refuse_incomparable, scoring, why_not_nested
 from bayes_bt.workflow.sampling import target_of
 
 
@@ -41,12 +42,14 @@ def fit_ml(model: Specification, bias: Literal["corrected", "reduced"] | None = 
     point = np.zeros(model.priors.size)
     point[positions] = found.point
     optimum = _classes_in_order(model, found.within(point, positions))
-
-    def judge_scores() -> np.ndarray:
-        return reference.scores(optimum.point[positions]) @ optimum.spread[:, positions].T
-
+    judge_scores = partial(_judge_scores, model, optimum, positions)
     method = f"bias-{bias} estimate" if bias else "maximum likelihood estimate"
     return Estimate(model, optimum, found.value, method, None if bias else judge_scores)
+
+
+def _judge_scores(model: Specification, optimum: Optimum, positions: np.ndarray) -> np.ndarray:
+    # The reference holds closures, so it is rebuilt here to keep the estimate picklable.
+    return reference_of(model).scores(optimum.point[positions]) @ optimum.spread[:, positions].T
 
 
 def find_mode(model: Specification, *, flat: bool) -> Estimate:
@@ -99,30 +102,14 @@ def lr_test(a: Estimate | Specification, b: Estimate | Specification) -> Likelih
     if small.model.design.n_classes != large.model.design.n_classes:
         raise SpecError("The test does not hold between numbers of classes; use compare or BIC.")
     df, gain = large.n_parameters - small.n_parameters, large.log_likelihood - small.log_likelihood
-    if df == 0 or gain < -0.01 or not _is_nested(small.model, large.model):
-        raise SpecError("Neither model is a special case of the other; use compare, AIC or BIC.")
+    if reason := why_not_nested(small.model, large.model) if df else "they are the same size":
+        raise SpecError(
+            f"Neither model is a special case of the other: {reason}. Use compare, AIC or BIC."
+        )
+    if gain < -0.01:
+        raise SpecError("The search missed the larger model's highest maximum; use compare.")
     statistic = max(2 * gain, 0.0)
     p_value = stats.chi2.sf(statistic, df)
     if len(large.scales) > len(small.scales):
         p_value = (p_value + (stats.chi2.sf(statistic, df - 1) if df > 1 else statistic == 0)) / 2
     return LikelihoodRatio(statistic, df, float(p_value))
-
-
-def _is_nested(small: Specification, large: Specification) -> bool:
-    """Whether the larger model can match the smaller's linear predictors at a random point."""
-    from scipy.sparse.linalg import lsqr
-
-    inner, outer = small.design, large.design
-    same_form = type(small.family) is type(large.family) or small.density.nodes == 2
-    if not same_form or not set(inner.effects) - {"skip_effects", "position"} <= set(outer.effects):
-        return False
-    theta = inner.origin.copy()
-    theta[inner.free] = np.random.default_rng(0).normal(size=len(inner.free))
-    rows = inner.in_every_class(np.arange(len(inner.data)))
-    for channel in inner.channels:
-        matrix = outer.matrix(channel, rows)
-        wanted = inner.matrix(channel, rows) @ theta - matrix @ outer.origin
-        missed = lsqr(matrix[:, outer.free], wanted, atol=1e-12, btol=1e-12, iter_lim=10_000)[3]
-        if missed > 1e-5 * np.sqrt(len(rows)):
-            return False
-    return True
