@@ -83,3 +83,46 @@ def test_one_failed_refit_loses_none_of_the_others(plain_fit, monkeypatch):
         table = bt.sweep(plain_fit.model, priors=GRID, seed=1).groupby("setting")
     assert table["error"].first().tolist() == ["", "no room", ""]
     assert table["worth"].sum().tolist() == pytest.approx([1, 0, 1])
+
+
+@pytest.fixture
+def refitted(monkeypatch):
+    """The models that a sweep asks for, each answered with draws from its priors."""
+    models = []
+
+    def record(model, **settings):
+        models.append(model)
+        return surveys.frozen_fit(model, model.priors.draw(20, np.random.default_rng(0)))
+
+    monkeypatch.setattr(sweeps, "sample", record)
+    return models
+
+
+@pytest.mark.parametrize("missing", [bt.MCAR(by="pair"), bt.MNAR(by="pair")], ids=str)
+def test_an_objects_slope_goes_to_its_pairs_and_keeps_their_skip_rates(missing, refitted):
+    data = surveys.survey(BINARY, skipped=0.2)
+    bt.slope_sensitivity(bt.Model(data, missing=missing, judges=None), slopes=[1.5])
+    assert len(refitted) == 4
+    for varied, model in enumerate(refitted):
+        slope = model.design.matrix("slope", np.arange(len(data))) @ model.design.origin
+        np.testing.assert_allclose(slope, 1.5 * (data.first == varied) - 1.5 * (data.second == varied))
+        assert model.design.effects["skip"].size == 6
+
+
+@pytest.mark.parametrize("by", ["object", "pair"])
+def test_only_affected_objects_are_varied_by_default(by, refitted):
+    frame = surveys.frame_of(BINARY)
+    frame.loc[frame["first"] == "B", "answer"] = np.nan
+    model = bt.Model(surveys.long(frame, BINARY), missing=bt.MNAR(by, affected=["B"]), judges=None)
+    assert set(bt.slope_sensitivity(model)["varied"]) == {"B"}
+    assert sweeps.most_skipped(model, 3).tolist() == ["B"]
+
+
+@pytest.mark.parametrize("missing", [bt.CompleteCases(), bt.MCAR(by="common")], ids=str)
+def test_slopes_never_replace_the_data_or_the_skip_rates(missing, refitted):
+    model = bt.Model(surveys.survey(BINARY, skipped=0.1), missing=missing, judges=None)
+    with pytest.raises(bt.SpecError, match=r"use missing=MCAR\(\)"):
+        bt.sweep(model, slopes=[{"A": 1}])
+    assert bt.sweep(model.replace(missing=bt.MCAR()), slopes=[{"A": 1}])["converged"].all()
+    with pytest.raises(bt.SpecError, match="'population', 'typical'"):
+        bt.slope_sensitivity(model, of="everyone")

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_bt.errors import ConvergenceWarning, SpecError
+from bayes_bt.design.skips import can_be_skipped
+from bayes_bt.errors import ConvergenceWarning, SpecError, require_choice
 from bayes_bt.model.distributions import Prior
-from bayes_bt.model.missing import MCAR, MNAR
+from bayes_bt.model.missing import MCAR, MNAR, CompleteCases
 from bayes_bt.model.specification import Specification
 from bayes_bt.results.quantities import At, covariate_values
 from bayes_bt.workflow.convergence import Convergence
@@ -29,16 +30,21 @@ def sweep(
     priors: Mapping[str, Sequence[Prior]] | None = None,
     slopes: Sequence[Mapping[Any, float]] | None = None,
     at: At = None,
+    of: str = "population",
     seed: int | None = None,
     executor: Executor | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """Refit the model at every combination of these priors and fixed MNAR slopes.
 
-    Returns one row for each `setting` and object, with the columns of `fit.worth(at)` and
-    `converged`. A refit that fails has its message in `error`, and the others are kept. Every
+    Returns one row for each `setting` and object, with the columns of `fit.worth(at, of=of)`
+    and `converged`. A refit that fails has its message in `error`, and the others are kept. Every
     refit uses the same seed. Other keywords go to `model.fit`.
+
+    The slopes are added to the model's own skip rates, or to `MCAR()` if it has none. Where the
+    rates are by pair, an object's slope goes to each of its pairs.
     """
+    require_choice("of", of, ("population", "typical"))
     axes: dict[str, Sequence[Any]] = {
         f"{name}_prior": grid for name, grid in (priors or {}).items()
     }
@@ -51,7 +57,7 @@ def sweep(
     covariate_values(model, at)
     grid = [dict(zip(axes, chosen, strict=True)) for chosen in product(*axes.values())]
     settings = {"progress": False} | settings | {"seed": choose_seed(seed)}
-    jobs = [partial(_refit, _variant(model, setting), at, settings) for setting in grid]
+    jobs = [partial(_refit, _variant(model, setting), at, of, settings) for setting in grid]
     outcomes = run_jobs(jobs, executor)
     failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
     if len(failures) == len(grid):
@@ -74,23 +80,32 @@ def slope_sensitivity(
     model: Specification,
     objects: Iterable[object] | None = None,
     slopes: Sequence[float] = _SLOPES,
+    *,
+    of: str = "population",
     **settings: Any,
 ) -> pd.DataFrame:
     """The worths when one object at a time has a fixed MNAR slope, and the others have none.
 
     A slope of 1 multiplies the odds of a skip by e for an answer wholly for the `varied` object,
-    and divides them by e for one wholly against. By default every object is varied in turn.
-    Keywords go to `sweep`.
+    and divides them by e for one wholly against. By default every object is varied in turn,
+    or every `affected` one if the mechanism names them. Keywords go to `sweep`.
     """
     data = model.data
     named = [objects] if isinstance(objects, str) else objects
-    varied = data.objects if named is None else data.objects[data.locate(list(named), "objects")]
+    varied = data.objects[_affected(model) if named is None else data.locate([*named], "objects")]
     cases = [(name, float(slope)) for name in varied for slope in slopes]
     fixed = [{name: slope} if slope else {} for name, slope in cases]
     distinct = [each for at, each in enumerate(fixed) if each not in fixed[:at]]
-    table = sweep(model, slopes=distinct, **settings).drop(columns="slopes")
+    table = sweep(model, slopes=distinct, of=of, **settings).drop(columns="slopes")
     labels = pd.DataFrame(cases, columns=["varied", "slope"])
     return labels.assign(setting=[*map(distinct.index, fixed)]).merge(table).drop(columns="setting")
+
+
+def most_skipped(model: Specification, most: int) -> pd.Index:
+    """The objects with the highest skip rates, among those whose slope can be varied."""
+    _mechanism(model)
+    skips = model.data.skips().loc[model.data.objects[_affected(model)]]
+    return skips.query("skipped > 0")["rate"].nlargest(most).index
 
 
 def tipping_points(table: pd.DataFrame) -> pd.DataFrame:
@@ -117,19 +132,59 @@ def tipping_points(table: pd.DataFrame) -> pd.DataFrame:
     return tips.sort_values("slope", key=abs, ignore_index=True)
 
 
+def _affected(model: Specification) -> np.ndarray:
+    return model.skipping.affected if model.skipping else np.arange(len(model.data.objects))
+
+
+def _mechanism(model: Specification) -> MNAR:
+    """The MNAR model with this model's data and skip rates."""
+    missing = model.options["missing"] or MCAR()
+    if isinstance(missing, CompleteCases):
+        raise SpecError(
+            "Slopes describe skips, and missing=CompleteCases() leaves out every judge who "
+            "skipped. To vary them on all the judges, use missing=MCAR()."
+        )
+    if isinstance(missing, MNAR):
+        return missing
+    if missing.by == "common":
+        raise SpecError(
+            "Slopes need a skip rate for each object or pair, and missing=MCAR(by='common') has "
+            "one in all. To vary them, use missing=MCAR()."
+        )
+    return MNAR(missing.by, formula=missing.formula, affected=missing.affected)
+
+
+def _by_pair(model: Specification, slopes: Mapping[Any, float]) -> dict[Any, float]:
+    """The same slopes, with those of objects written as beta_jk = beta_j - beta_k."""
+    data = model.data
+    by_pair = {key: slope for key, slope in slopes.items() if isinstance(key, tuple)}
+    if len(by_pair) == len(slopes):
+        return by_pair
+    if by_pair:
+        raise SpecError(f"slopes={slopes!r} mixes objects and pairs; name only one kind.")
+    betas = np.zeros(len(data.objects))
+    betas[data.locate(list(slopes), "slopes")] = list(slopes.values())
+    sides = np.sort([data.first, data.second], axis=0)[:, can_be_skipped(data, _affected(model))]
+    return {
+        (data.objects[j], data.objects[k]): float(betas[j] - betas[k])
+        for j, k in np.unique(sides, axis=1).T
+        if betas[j] != betas[k]
+    }
+
+
 def _variant(model: Specification, setting: Mapping[str, Any]) -> Specification:
-    priors = {name.removesuffix("_prior"): v for name, v in setting.items() if name != "slopes"}
-    priors, missing = model.options["priors"] | priors, model.options["missing"]
+    swept = {name.removesuffix("_prior"): v for name, v in setting.items() if name != "slopes"}
+    priors, missing = model.options["priors"], model.options["missing"]
     if "slopes" in setting:
-        if not isinstance(missing, MNAR):
-            by_object = MCAR() if not isinstance(missing, MCAR) else missing
-            missing = MNAR(formula=by_object.formula, affected=by_object.affected)
-        missing = replace(missing, slopes=setting["slopes"])
-        priors.pop("slope", None)
-    return model.replace(priors=priors, missing=missing)
+        missing = replace(_mechanism(model), slopes=setting["slopes"])
+        if missing.by == "pair":
+            missing = replace(missing, slopes=_by_pair(model, setting["slopes"]))
+        priors = {name: v for name, v in priors.items() if name not in ("slope", "slope_scale")}
+    return model.replace(priors=priors | swept, missing=missing)
 
 
-def _refit(model: Specification, at: At, settings: Mapping[str, Any]) -> pd.DataFrame:
+def _refit(model: Specification, at: At, of: str, settings: Mapping[str, Any]) -> pd.DataFrame:
     fit = sample(model, **settings)
     converged = Convergence(**fit.settings["convergence"]).ok
-    return fit.worth(at).reset_index().assign(converged=converged, error="")
+    whose: dict[str, Any] = {} if of == "population" else {"of": of}
+    return fit.worth(at, **whose).reset_index().assign(converged=converged, error="")
