@@ -85,3 +85,20 @@ def frozen_fit(model, points, chains=1):
     settings = {"seed": 0, "convergence": checks | {"draws": len(points)}}
     statistics = dict.fromkeys(["diverging", "reached_max_treedepth"], np.zeros(shape, dtype=bool))
     return bt.Fit(model, parameters, statistics, settings)
+    return bt.Fit(model, parameters, {"diverging": np.zeros(shape, dtype=bool)}, settings)
+
+
+def normal_fit(model, draws=400):
+    """A fit drawn from the normal approximation at the maximum of the likelihood."""
+    optimum = bt.fit_ml(model).optimum
+    noise = np.random.default_rng(0).normal(size=(draws, len(optimum.spread)))
+    return frozen_fit(model, optimum.point + noise @ optimum.spread, chains=2)
+
+
+def games():
+    """Simulated winners and losers, with the strongest object first in the alphabet."""
+    model = bt.Model(survey(BINARY, judges=40), judges=None)
+    frame = model.simulate({"log_worth": [1.5, 0.5, -0.5, -1.5]}, seed=0).to_frame()
+    sides = frame[["first", "second"]].to_numpy()
+    won, lost = np.where(frame[["response"]] == 1, sides, sides[:, ::-1]).T
+    return pd.DataFrame({"judge": frame["judge"], "won": won, "lost": lost})

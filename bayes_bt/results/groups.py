@@ -17,6 +17,7 @@ from bayes_bt.design.effects import Effect
 from bayes_bt.errors import SpecError, require_choice
 from bayes_bt.model.specification import Specification
 from bayes_bt.results import prediction
+from bayes_bt.results.answered import given_answers, replicated_answers
 from bayes_bt.results.coefficients import reported
 from bayes_bt.results.pointwise import default_unit, observations
 from bayes_bt.results.posterior import Posterior
@@ -49,16 +50,13 @@ def standard_groups(fit: Posterior) -> dict[str, xr.Dataset]:
     }
     if model.data.count.sum() > MAX_ROWS:
         return groups
-    data, scored = _scored(model)
-    coords = {"comparison": scored}
+    data, rows = given_answers(model)
+    coords = {"comparison": rows}
     groups["observed_data"] = xr.Dataset(
-        {"answer": ("comparison", _coded(data, data.share[scored]))}, coords
+        {"answer": ("comparison", _coded(data, data.share))}, coords
     )
-    labels = data.labels().iloc[scored].items()
-    groups["constant_data"] = xr.Dataset(
-        {n: ("comparison", v.to_numpy(object)) for n, v in labels}, coords
-    )
-    if np.prod(shape) * len(scored) <= _MAX_DEFERRED_SIZE:
+    groups["constant_data"] = xr.Dataset(_labels(data), coords)
+    if np.prod(shape) * (model.data.count @ model.scored) <= _MAX_DEFERRED_SIZE:
         groups["log_likelihood"] = _log_likelihood(fit, None, deferred=True)
     return groups
 
@@ -80,20 +78,34 @@ def requested_group(fit: Posterior, name: str, unit: str | None, seed: int | Non
     if name == "prior":
         return parameter_group(model, parameters)
 
-    (data, rows), points = _scored(model), parameters.reshape(-1, parameters.shape[-1])
+    points, rng = parameters.reshape(-1, parameters.shape[-1]), fit.generator(seed, name)
     if name == "imputed":
+        data: Records = model.data.singly()
         rows = np.flatnonzero(~data.answered)
         if not len(rows):
             raise SpecError("No comparison was skipped, so there is nothing to impute.")
-    _refuse_too_large(name, len(points), len(rows))
-    if name == "imputed":
-        share = prediction.impute(model, points, fit.generator(seed, name))
+        _refuse_too_large(name, len(points), len(rows))
+        share, labels = prediction.impute(model, points, rng), _labels(data.take(rows))
     else:
-        share = prediction.replicate(model, points, fit.generator(seed, name))[:, rows]
+        (data, rows), labels = given_answers(model), {}
+        _refuse_too_large(name, len(points), len(rows))
+        share = replicated_answers(model, points, rng, selected=name == "posterior_predictive")
     values = _coded(data, share).reshape(*parameters.shape[:2], -1)
-    labels = data.labels().iloc[rows].items() if name == "imputed" else ()
-    coords = {"comparison": rows} | {n: ("comparison", v.to_numpy(object)) for n, v in labels}
-    return _draws({"answer": ((*_SAMPLE, "comparison"), values)}, coords)
+    return _draws({"answer": ((*_SAMPLE, "comparison"), values)}, {"comparison": rows} | labels)
+
+
+def from_format_1(fit: Posterior, stored: Mapping[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+    """The groups of a format 1 file, whose answers may hold skips or follow the file's order."""
+    model = fit.model
+    groups = {name: group for name, group in stored.items() if name != "observed_data"}
+    if model.skipping or not model.data.ordered:
+        for name in groups.keys() & {"prior_predictive", "posterior_predictive"}:
+            groups[name] = requested_group(fit, name, None, None)
+    if "answer" in groups.get("log_likelihood", xr.Dataset()).data_vars:
+        values = groups["log_likelihood"]["answer"]
+        if "comparison" in values.dims or _additive_unit(model) == "judge":
+            groups["log_likelihood"] = _for_arviz(fit, values, lambda: values.values)
+    return groups
 
 
 def parameter_group(model: Specification, parameters: np.ndarray) -> xr.Dataset:
@@ -144,12 +156,12 @@ def _draws(
     return group.assign_coords({d: np.arange(group.sizes[d]) for d in _SAMPLE if d in group.sizes})
 
 
-def _scored(model: Specification) -> tuple[Records, np.ndarray]:
-    return model.data.singly(), np.flatnonzero(model.scored[model.data.source_rows])
+def _labels(data: Records) -> dict[str, Any]:
+    return {str(n): ("comparison", v.to_numpy(object)) for n, v in data.labels().items()}
 
 
 def _coded(data: Records, share: np.ndarray) -> np.ndarray:
-    """Marks, with NaN for a skip; or positions among the levels, with -1 for a skip."""
+    """Marks, or positions among the levels."""
     if isinstance(data.scale, Metric):
         return data.scale.answers(share)
     return data.scale.positions(share).astype(np.int8)
@@ -163,20 +175,53 @@ def _refuse_too_large(name: str, draws: int, columns: int) -> None:
         )
 
 
+def _additive_unit(model: Specification) -> str:
+    """The unit whose values add up to the total, as power scaling assumes."""
+    return default_unit(model) if model.likelihood.separable else "judge"
+
+
 def _log_likelihood(fit: Posterior, unit: str | None, *, deferred: bool) -> xr.Dataset:
-    """By default in a unit whose values add up to the total, as power scaling assumes."""
-    if unit is None and fit.model.likelihood.separable:
-        unit = default_unit(fit.model)
-    if unit is None and len(fit.model.data.judges) < 2:
+    chosen = unit or _additive_unit(fit.model)
+    if unit is None and not fit.model.likelihood.separable and len(fit.model.data.judges) < 2:
         return xr.Dataset()
-    scored = observations(fit, unit or "judge")
+    scored = observations(fit, chosen)
     shape = (*fit.parameters.shape[:2], len(scored.index))
     _refuse_too_large("log_likelihood", len(fit.points), shape[2])
     values = _Deferred(lambda: scored.table(fit.points).reshape(shape), shape)
     array = indexing.LazilyIndexedArray(values) if deferred else values.compute()
     dim = str(scored.index.name)
     group = _draws({"answer": ((*_SAMPLE, dim), array)}, {dim: scored.index.to_numpy()})
+    if unit != "judge":
+        group = _for_arviz(fit, group["answer"], values.compute)
     return group.assign_attrs({"deferred": 1} if deferred else {})
+
+
+def _for_arviz(fit: Posterior, scored: xr.DataArray, read: Callable[[], np.ndarray]) -> xr.Dataset:
+    """The log-likelihood group, for observations that need not be the answers in `observed_data`.
+
+    ArviZ's `loo` and power scaling read the one data variable, while `loo_pit` looks up the
+    observed variable's name. So where the two differ, the answers' values are a coordinate.
+    """
+    model, data = fit.model, fit.model.data.singly()
+    rows = np.flatnonzero(data.answered)
+    shape = (*scored.shape[:2], len(rows))
+    by_judge = "judge" in scored.dims
+    if not by_judge and scored.shape == shape:
+        return scored.to_dataset(name="answer")
+
+    def by_answer() -> np.ndarray:
+        if by_judge and default_unit(model) == "comparison":
+            table = observations(fit, "comparison").table(fit.points)
+            return table[:, data.answered[model.scored[model.data.source_rows]]].reshape(shape)
+        # An answer that cannot be left out alone is left out with its judge.
+        owners = data.judges[data.judge[rows]] if by_judge else rows
+        return read()[..., scored.get_index(scored.dims[2]).get_indexer(owners)]
+
+    group = (scored if by_judge else scored.rename(comparison="shown")).to_dataset(name="scored")
+    if np.prod(shape) > MAX_GROUP_SIZE:
+        return group
+    answer = ((*_SAMPLE, "comparison"), indexing.LazilyIndexedArray(_Deferred(by_answer, shape)))
+    return group.assign_coords(comparison=rows, answer=answer)
 
 
 class _Deferred(BackendArray):
