@@ -105,7 +105,9 @@ def test_an_objects_slope_goes_to_its_pairs_and_keeps_their_skip_rates(missing, 
     assert len(refitted) == 4
     for varied, model in enumerate(refitted):
         slope = model.design.matrix("slope", np.arange(len(data))) @ model.design.origin
-        np.testing.assert_allclose(slope, 1.5 * (data.first == varied) - 1.5 * (data.second == varied))
+        np.testing.assert_allclose(
+            slope, 1.5 * (data.first == varied) - 1.5 * (data.second == varied)
+        )
         assert model.design.effects["skip"].size == 6
 
 

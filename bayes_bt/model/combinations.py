@@ -55,20 +55,24 @@ def _reasons(data: Records, density: Density, options: Mapping[str, Any]) -> Ite
     if options["residual"] and options["objects"] is None:
         yield "residual=True adds to object covariates; give objects='~ ...' too."
     if options["position"] is not None and not data.ordered:
-        yield "position needs the order in which pairs were shown; these data have none. Omit it."
+        yield (
+            f"position={options['position']!r} needs the order in which pairs were shown; these "
+            "data have none. Omit it."
+        )
     if data.discount is not None and (has_effects or patterns or missing):
         yield (
             "Derived pairs are already discounted for their dependence, and have no skips; "
-            "leave out judges, dependence and missing."
+            "use judges=None, dependence=None and missing=None."
         )
-    by_judge = patterns or ("classes" if options["classes"] else "judges" if has_effects else None)
+    classes = options["classes"] and "classes=LatentClasses()"
+    by_judge = patterns or classes or (has_effects and "judges=JudgeEffects()")
     if by_judge and len(data.judges) < (1 if patterns else 2):
         yield f"{by_judge} needs several judges; name the judge column, or leave it out."
-    if has_effects and (rival := patterns or (options["classes"] and "classes=LatentClasses()")):
+    if has_effects and (rival := patterns or classes):
         yield f"judges=JudgeEffects() and {rival} both model a judge's answers together; keep one."
     if isinstance(missing, MNAR):
         if density.unlinked(data.share) is not None:
-            yield "missing=MNAR() needs a density for unseen answers; replace centre='unlinked'."
+            yield "missing=MNAR() needs a density for unseen answers; use centre='mass'."
         if missing.indifference and categories == 2:
             yield "missing=MNAR(indifference=True) needs ties or strengths; these are binary."
     if not patterns:

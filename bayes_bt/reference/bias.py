@@ -42,7 +42,7 @@ def adjusted(
             # likelihood does, and whole steps swing for ever. The last step shows by how much.
             if (bend := moved @ (earlier - score)) > 0:
                 length = float(np.clip(length * (moved @ earlier) / bend, 0.05, 2))
-            reach = max(abs(change).max() for change in objective.rows.values(step).values())
+            reach = float(np.abs([*objective.rows.values(step).values()]).max())
             length = min(length, 1 / max(reach, 0.5))
         point += length * step
         moved, earlier = length * step[free], score

@@ -8,11 +8,18 @@ from bayes_bt.data.scales import Categories
 from bayes_bt.design.effects import one_hot
 from bayes_bt.design.terms import combine
 from bayes_bt.errors import SpecError, require_choice
+from bayes_bt.results.answered import turned
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.posterior import Posterior, summarise_draws
 from bayes_bt.results.prediction import replicate
+from bayes_bt.results.quantities import At, log_worths
 
 _BINS = 10
+
+
+def reported_log_worths(fit: Posterior, at: At = None) -> np.ndarray:
+    """(draws, objects): the log-worths that the tables report."""
+    return log_worths(fit.model, at)(fit.points)
 
 
 def replications(fit: Posterior, seed: int | None) -> np.ndarray:
@@ -22,7 +29,11 @@ def replications(fit: Posterior, seed: int | None) -> np.ndarray:
 
 
 def answer_shares(fit: Posterior, replicated: np.ndarray, by: str | None) -> pd.DataFrame:
-    """The share of comparisons with each kind of answer, as observed and as replicated."""
+    """The share of comparisons with each kind of answer, as observed and as replicated.
+
+    Data without sides are read from the favourite's side. Each draw names its own favourites, for
+    the data and for its replication alike; the fit's would flatter the data that chose them.
+    """
     require_choice("by", by, (None, "judge"))
     data = fit.model.data.singly()
     if by and not len(data.judges):
@@ -30,19 +41,27 @@ def answer_shares(fit: Posterior, replicated: np.ndarray, by: str | None) -> pd.
     group = data.judge if by else np.zeros(len(data), dtype=int)
     labels, _ = _kinds(data, data.share)
     size = (group.max() + 1) * len(labels)
-    counts = np.array(
-        [
-            np.bincount(group * len(labels) + _kinds(data, share)[1], minlength=size)
-            for share in (data.share, *replicated)
-        ]
-    )
-    shares = counts / np.repeat(np.bincount(group), len(labels))
+
+    def tally(share: np.ndarray) -> np.ndarray:
+        return np.bincount(group * len(labels) + _kinds(data, share)[1], minlength=size)
+
+    if data.ordered:
+        observed, expected = tally(data.share)[None], np.array([*map(tally, replicated)])
+    else:
+        draws = np.linspace(0, len(fit.points) - 1, len(replicated)).astype(int)
+        tallies, by_name = [], turned(data)
+        for log_worth, share in zip(reported_log_worths(fit)[draws], replicated, strict=True):
+            lead = log_worth[data.first] - log_worth[data.second]
+            turn = np.where(lead == 0, by_name, lead < 0)
+            tallies.append([tally(np.where(turn, 1 - s, s)) for s in (data.share, share)])
+        observed, expected = np.swapaxes(tallies, 0, 1)
+    totals = np.repeat(np.bincount(group), len(labels))
     index = pd.MultiIndex.from_product([data.judges, labels]) if by else labels
-    table = summarise_draws(shares[1:], index).drop(columns="sd")
+    table = summarise_draws(expected / totals, index).drop(columns="sd")
     table = table.rename(columns={"estimate": "expected"})
-    table.insert(0, "observed", shares[0])
-    table["p_value"] = _two_sided(counts[0], counts[1:])
-    occurs = counts.reshape(-1, len(labels)).any(0)
+    table.insert(0, "observed", observed.mean(0) / totals)
+    table["p_value"] = _two_sided(observed, expected)
+    occurs = np.vstack([observed, expected]).reshape(-1, len(labels)).any(0)
     return table[np.resize(occurs, size)]
 
 
@@ -88,17 +107,27 @@ def _kinds(data: Records, share: np.ndarray) -> tuple[pd.Index, np.ndarray]:
     """Labels from the first object's end to the second's, then "skipped"; and each one's kind."""
     if isinstance(data.scale, Categories):
         labels, kind = [str(level) for level in data.scale.levels], data.scale.positions(share)
+        if not data.ordered:
+            labels = _from_the_favourite(len(labels))
     else:
         edges = data.scale.answers(np.linspace(1, 0, _BINS + 1))
         spans = [f"{edges[at]:.3g} to {edges[at + 1]:.3g}" for at in range(_BINS)]
         half = _BINS // 2
-        labels = ["first end", *spans[:half], "centre", *spans[half:], "second end"]
+        one, other = ("first", "second") if data.ordered else ("favourite's", "underdog's")
+        labels = [f"{one} end", *spans[:half], "centre", *spans[half:], f"{other} end"]
         score = np.nan_to_num(1 - 2 * share)
         steps = np.where(abs(score) == 1, half + 1, np.ceil(abs(score) * half - 1e-9).clip(1))
         kind = (half + 1 + np.sign(score) * steps).astype(int)
     return pd.Index([*labels, "skipped"], name="answer"), np.where(
         np.isnan(share), len(labels), kind
     )
+
+
+def _from_the_favourite(size: int) -> list[str]:
+    margins = [f" by {steps}" if size > 3 else "" for steps in range(size // 2, 0, -1)]
+    wins = [f"favourite wins{margin}" for margin in margins]
+    losses = [f"favourite loses{margin}" for margin in reversed(margins)]
+    return [*wins, "tie", *losses] if size % 2 else [*wins, *losses]
 
 
 def _two_sided(observed: np.ndarray, replicated: np.ndarray) -> np.ndarray:

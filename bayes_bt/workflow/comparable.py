@@ -78,7 +78,9 @@ def why_not_nested(small: Specification, large: Specification) -> str | None:
         if (possible != large.skipping.possible(large.data)).any():
             return "they let different pairs be skipped"
         skippable = inner.in_every_class(np.flatnonzero(possible))
-        leaning = any((_matrix(inner, name, skippable) @ theta).any() for name in _SKIP_CHANNELS[1:])
+        leaning = any(
+            (_matrix(inner, name, skippable) @ theta).any() for name in _SKIP_CHANNELS[1:]
+        )
         if leaning and small.skipping.joint != large.skipping.joint:
             return "their slopes belong to different forms of MNAR"
     for channel in dict.fromkeys(inner.channels + outer.channels):

@@ -7,25 +7,39 @@ from html import escape
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from bayes_bt.data import columns
 from bayes_bt.data.records import plural
 from bayes_bt.data.scales import Metric
-from bayes_bt.errors import SpecError, listing
+from bayes_bt.errors import DataError, SpecError, listing
 from bayes_bt.results import checks
 from bayes_bt.results.posterior import Posterior
+from bayes_bt.workflow import remedies
 from bayes_bt.workflow.convergence import Convergence
-from bayes_bt.workflow.power_scaling import CONFLICT, THRESHOLD, prior_sensitivity
+from bayes_bt.workflow.power_scaling import prior_shifts
+from bayes_bt.workflow.remedies import Remedy
 
 _MOSTLY_PRIOR = 0.5
 _SURPRISING = 0.01
+_FEWEST_DRAWS = 100
+# In posterior standard deviations. A shift of a half turns a 95% interval into a 92% one.
+_MATERIAL_SHIFT = 0.5
+# A rare kind of answer leaves its own rate to the prior, and no conclusion with it.
+_MATERIAL_NUISANCE_SHIFT = 2.0
 
 
 class Finding(NamedTuple):
-    """One check. `ok` is None where it could not be made."""
+    """One check. `ok` is None where it could not be made.
+
+    `remedies` are the changes to the model that the message advises. A sentence that points to a
+    Python tool starts with "See", so that the command line can leave it out.
+    """
 
     check: str
     ok: bool | None
     message: str
+    remedies: tuple[Remedy, ...] = ()
 
     @property
     def status(self) -> str:
@@ -45,14 +59,23 @@ class Diagnosis:
         return [finding for finding in self.findings if finding.ok is False]
 
     @property
+    def unchecked(self) -> list[Finding]:
+        """The checks that could not be made."""
+        return [finding for finding in self.findings if finding.ok is None]
+
+    @property
     def ok(self) -> bool:
-        """Whether no check failed."""
-        return not self.problems
+        """Whether every check was made, and passed."""
+        return not self.problems and not self.unchecked
 
     @property
     def verdict(self) -> str:
         """One sentence."""
-        return "No problem found." if self.ok else f"{plural(len(self.problems), 'problem')} found."
+        found = f"{plural(len(self.problems), 'problem')} found"
+        if not self.unchecked:
+            return f"{found}." if self.problems else "No problem found."
+        names = ", ".join(finding.check.lower() for finding in self.unchecked)
+        return f"Not checked: {names}; {found if self.problems else 'the other checks passed'}."
 
     def __repr__(self) -> str:
         lines = [f"  {f.check} ({f.status}): {f.message}" for f in self.findings]
@@ -79,10 +102,13 @@ def diagnose(fit: Posterior) -> Diagnosis:
         ("Predictions", _predictions),
     ):
         try:
+            if len(fit.points) < _FEWEST_DRAWS:
+                raise SpecError(f"It needs {_FEWEST_DRAWS} draws in all; raise draws.")
             findings += check(fit)
-        except ValueError as error:
-            reason = str(error) if isinstance(error, SpecError) else f"{error}; fit more draws."
-            findings.append(Finding(name, None, reason))
+        except (SpecError, DataError) as error:
+            findings.append(Finding(name, None, str(error)))
+        except ValueError as error:  # from ArviZ or SciPy; the other checks still stand
+            findings.append(Finding(name, None, f"The computation failed: {error}"))
     return Diagnosis(findings)
 
 
@@ -98,70 +124,118 @@ def _influence(fit: Posterior) -> Iterator[Finding]:
         by_answer = loo(fit, None, False, None)
         result = result if result is not None and by_answer.warning else by_answer
     k, unit = result.pareto_k.values, str(result.pareto_k.dims[0])
-    bad, checked = int((k > result.good_k).sum()), int(np.isfinite(k).sum())
-    message = f"No single {unit} sways the fit (the largest Pareto k is {np.nanmax(k):.2f})."
+    bad, checked = int((k > result.good_k).sum()), int((~np.isnan(k)).sum())
+    among = f" of the {checked:,} checked" if checked < len(k) else ""
+    message = f"No single {unit}{among} sways the fit (the largest Pareto k is {np.nanmax(k):.2f})."
     if bad:
+        worst = result.pareto_k[unit].values[np.argsort(-k)[:bad]]
+        named = listing(worst, 4)
+        if unit == "comparison":
+            data = fit.model.data
+            named = columns.places(data.covariates, data.source_rows[worst])
         message = (
             f"{bad:,} of {plural(checked, unit)} checked sway the fit (Pareto k above "
-            f"{result.good_k:.2f}). See fit.loo({unit!r}, refit=False).pareto_k, and check them "
-            "for errors; fit.loo and compare refit without them."
+            f"{result.good_k:.2f}): {named}. Check them for errors; a comparison of models refits "
+            f"without them. See fit.loo({unit!r}, refit=False).pareto_k."
         )
     yield Finding("Influence", not bad, message)
 
 
 def _priors(fit: Posterior) -> Iterator[Finding]:
-    table = prior_sensitivity(fit).loc["coefficient"]
-    message = "No prior conflicts with the data."
-    # A rare kind of answer leaves its own parameter a little to the prior, and the worths unmoved.
-    matters = table.index.str.startswith("log_worth") | (table["prior"] >= 3 * THRESHOLD)
-    if len(flagged := table.index[(table["diagnosis"] == CONFLICT) & matters]):
+    by_prior = prior_shifts(fit)
+    shifts, labels = by_prior.sum(axis=1), by_prior.index
+    rates = [effect.name for effect in fit.model.density.effects] + ["skip", *fit.scales]
+    nuisance = _effect_names(labels).isin(rates) & ~_is_term(labels)
+    excess = abs(shifts) / np.where(nuisance, _MATERIAL_NUISANCE_SHIFT, _MATERIAL_SHIFT)
+    flagged = excess[excess > 1].sort_values(ascending=False).index
+    if not len(flagged):
         message = (
-            f"The priors and the data pull apart on {listing(flagged, 4)}. See "
-            "prior_sensitivity(fit), and widen the priors unless you hold them firmly."
+            "Priors twice as wide would move no worth or effect by more than about "
+            f"{abs(shifts[~nuisance]).max():.1f} of its posterior SD."
         )
-    yield Finding("Priors", not len(flagged), message)
+        yield Finding("Priors", True, message)
+        return
+    worst = flagged[0]
+    remedy = remedies.wider_prior(fit.model, str((by_prior.loc[worst] / shifts[worst]).idxmax()))
+    message = (
+        f"Priors twice as wide would move {listing(flagged, 4)} by up to "
+        f"{abs(shifts[flagged]).max():.1f} posterior SDs. Unless you hold the priors firmly, try "
+        f"{remedy.words}. See prior_sensitivity(fit)."
+    )
+    yield Finding("Priors", False, message, (remedy,))
 
 
 def _identification(fit: Posterior) -> Iterator[Finding]:
-    table, priors = checks.prior_shares(fit), fit.model.priors
+    table, model = checks.prior_shares(fit), fit.model
     # A block with a learned scale is meant to be pooled, and the scale says how much.
-    pooled = [b.name.removesuffix("_effects") for b in priors.coefficients if b.prior.scale]
-    effect = table.index.str.extract(r"^(\w+)", expand=False).str.replace("log_worth", "worth")
-    weak = table.index[(table["prior_share"] > _MOSTLY_PRIOR) & ~effect.isin(pooled)]
-    message = "The data, more than the priors, decide each coefficient."
-    if len(weak):
-        remedy = "Remove the term, or try other priors with sweep."
-        if weak.str.startswith("slope").any():
-            remedy = "Vary the slopes with slope_sensitivity(model)."
-        message = f"The data say little about {listing(weak, 4)}; see fit.prior_shares(). {remedy}"
-    yield Finding("Identification", not len(weak), message)
+    pooled = [b.name.removesuffix("_effects") for b in model.priors.coefficients if b.prior.scale]
+    weak = table.index[
+        (table["prior_share"] > _MOSTLY_PRIOR) & ~_effect_names(table.index).isin(pooled)
+    ]
+    if not len(weak):
+        message = "The data, more than the priors, decide each coefficient."
+        yield Finding("Identification", True, message)
+        return
+    blocks = _effect_names(weak) + np.where(_is_term(weak), "_effects", "")
+    chosen = [name for name in blocks if name in model.options["priors"]]
+    offered: tuple[Remedy, ...] = ()
+    advice, tool = "Collect more answers, or report that they rest on the priors.", ""
+    if "slope" in blocks:
+        offered, tool = (remedies.fixed_slope(model),), " and slope_sensitivity(model)"
+        advice = f"Fix the slopes at several values and compare, as with {offered[0].words}."
+    elif chosen and model.priors[chosen[0]].spread < 1:
+        offered = (remedies.wider_prior(model, chosen[0]),)
+        advice = f"Unless you hold the priors firmly, try {offered[0].words}."
+    elif _is_term(weak).any():
+        advice = "Remove the term from its formula, or collect more answers."
+    message = (
+        f"The data say little about {listing(weak, 4)}. {advice} See fit.prior_shares(){tool}."
+    )
+    yield Finding("Identification", False, message, offered)
 
 
 def _predictions(fit: Posterior) -> Iterator[Finding]:
-    if fit.model.data.discount is not None:
+    model = fit.model
+    if model.data.discount is not None:
         raise SpecError("The model does not replicate the overlap of derived pairs.")
     replicated = checks.replications(fit, None)
     limit = max(_SURPRISING, 2 / (len(replicated) + 1))
     table = checks.answer_shares(fit, replicated, None)
-    remedy = "Try position='~ 1' if the sides differ; else Cumulative() or judges' scale use."
-    if isinstance(fit.model.data.scale, Metric):
-        table = table[table.index.isin(["first end", "centre", "second end"])]
-        remedy = (
-            "Use ends='mass' and centre='mass', a position term, or JudgeEffects(scale_use=True)."
-        )
+    if isinstance(model.data.scale, Metric):
+        table = table[table.index.str.endswith((" end", "centre"))]
     odd = table[(table["p_value"] <= limit) & (abs(table["observed"] - table["expected"]) > 0.005)]
     message = "Replicated data have as many answers at the ends and the centre as were observed."
+    offered: tuple[Remedy, ...] = ()
     if len(odd):
+        ends = not odd.index.isin(["centre", "skipped"]).all()
+        offered = remedies.for_shares(model, ends=ends, centre="centre" in odd.index)
         gaps = [f"{n!r} {r.observed:.1%} against {r.expected:.1%}" for n, r in odd.iterrows()]
-        message = f"Observed and replicated answers differ: {'; '.join(gaps)}. {remedy}"
-    yield Finding("Ends and centre", not len(odd), message)
+        message = (
+            f"Observed and replicated answers differ: {'; '.join(gaps)}. Do not rely on the "
+            f"predicted shares of these answers.{_to_try(offered)}"
+        )
+    yield Finding("Ends and centre", not len(odd), message, offered)
 
     pairs, p_value = checks.pair_residuals(fit, replicated)
-    message = "One ranking accounts for the answers to every pair."
+    message, offered = "One ranking accounts for the answers to every pair.", ()
     if intransitive := p_value <= limit:
+        offered = remedies.for_pairs(model)
         worst = [f"{first} against {second}" for first, second in pairs.index[:3]]
         message = (
-            f"Some pairs depart from any single ranking, most of all {listing(worst)}. Read the "
-            "worths as averages, and try a position term, covariates or LatentClasses."
+            f"Some pairs depart from the fitted ranking, most of all {listing(worst)}. Read the "
+            f"worths as averages over the opponents.{_to_try(offered)}"
         )
-    yield Finding("Transitivity", not intransitive, message)
+    yield Finding("Transitivity", not intransitive, message, offered)
+
+
+def _to_try(offered: tuple[Remedy, ...]) -> str:
+    return f" Try {', or '.join(remedy.words for remedy in offered)}." if offered else ""
+
+
+def _effect_names(labels: pd.Index) -> pd.Index:
+    return labels.str.extract(r"^(\w+)", expand=False).str.replace("log_worth", "worth")
+
+
+def _is_term(labels: pd.Index) -> np.ndarray:
+    """Which coefficients multiply a covariate."""
+    return np.asarray(labels.str.contains(r"^\w+(?:\[.*\])?:"))

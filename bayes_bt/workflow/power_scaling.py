@@ -5,9 +5,10 @@ import pandas as pd
 from scipy.special import softmax
 
 from bayes_bt.errors import SpecError
+from bayes_bt.results.checks import reported_log_worths
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.posterior import Posterior
-from bayes_bt.results.quantities import At, chunked, log_worths, ranks_of
+from bayes_bt.results.quantities import At, chunked, ranks_of
 
 # Kallioinen, Paananen, Buerkner and Vehtari (2024), as in ArviZ.
 THRESHOLD = 0.05
@@ -66,8 +67,25 @@ def prior_sensitivity(
     return table
 
 
+def prior_shifts(fit: Posterior) -> pd.DataFrame:
+    """How far each log-worth and coefficient would move, were a prior twice as wide.
+
+    There is a column for each prior. Shifts are in posterior standard deviations, and to first
+    order: a mean's derivative in the prior's power is its covariance with the log prior.
+    """
+    labels, values = coefficient_table(fit.model, fit.scales)
+    worths = pd.Index([f"log_worth[{name}]" for name in fit.objects])
+    others = ~labels.isin(worths)
+    draws = np.hstack([reported_log_worths(fit), values(fit.points)[:, others]])
+    standard = (draws - draws.mean(0)) / np.maximum(draws.std(0), 1e-12)
+    densities = pd.DataFrame(fit.model.priors.log_density(fit.points))
+    covariance = standard.T @ (densities - densities.mean()).to_numpy() / len(draws)
+    # A normal density to the power of a quarter is twice as wide.
+    return pd.DataFrame((1 / 4 - 1) * covariance, worths.append(labels[others]), densities.columns)
+
+
 def _quantities(fit: Posterior, at: At) -> pd.DataFrame:
-    log_worth = log_worths(fit.model, at)(fit.points)
+    log_worth = reported_log_worths(fit, at)
     best = np.sort(np.argsort(-log_worth.mean(0))[:_MOST_OBJECTS])
     ranks = chunked(lambda values: ranks_of(values)[:, best], log_worth.shape[1])(log_worth)
     labels, values = coefficient_table(fit.model, fit.scales)
