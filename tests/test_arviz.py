@@ -58,7 +58,7 @@ def test_replicated_answers_are_those_that_escape_being_skipped():
 
 def test_winners_are_given_to_arviz_in_the_order_of_their_names():
     games = surveys.games()
-    data = bt.Comparisons.from_winners(games, winner="won", loser="lost")
+    data = bt.Comparisons.from_winners(games, winner="won", loser="lost", objects=list("DCBA"))
     tree = surveys.normal_fit(bt.Model(data)).extend("posterior_predictive")
     second_won = games["won"] > games["lost"]
     np.testing.assert_array_equal(tree["observed_data"]["answer"], second_won)

@@ -87,8 +87,14 @@ def skipping_model(**options):
     ids=["dependence", "affected", "fixed slopes", "forms", "tastes"],
 )
 def test_more_worth_terms_do_not_make_another_model_a_special_case(small, large):
+    small, large = (
+        bt.fit_ml(model)
+        for model in (skipping_model(**small), skipping_model(worth="~ sex + age", **large))
+    )
+    # Fitting better must not be what lets the larger model pass.
+    large = replace(large, log_likelihood=small.log_likelihood + 5)
     with pytest.raises(bt.SpecError, match="special case"):
-        bt.lr_test(skipping_model(**small), skipping_model(worth="~ sex + age", **large))
+        bt.lr_test(small, large)
 
 
 @pytest.mark.parametrize(

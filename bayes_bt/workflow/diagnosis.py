@@ -23,6 +23,8 @@ from bayes_bt.workflow.remedies import Remedy
 _MOSTLY_PRIOR = 0.5
 _SURPRISING = 0.01
 _FEWEST_DRAWS = 100
+# Below this, a Pareto k that fails its limit shows only that the draws are few.
+_BAD_K = 0.7
 # In posterior standard deviations. A shift of a half turns a 95% interval into a 92% one.
 _MATERIAL_SHIFT = 0.5
 # A rare kind of answer leaves its own rate to the prior, and no conclusion with it.
@@ -124,6 +126,8 @@ def _influence(fit: Posterior) -> Iterator[Finding]:
         by_answer = loo(fit, None, False, None)
         result = result if result is not None and by_answer.warning else by_answer
     k, unit = result.pareto_k.values, str(result.pareto_k.dims[0])
+    if result.good_k < np.nanmax(k) <= _BAD_K:
+        raise SpecError(f"{len(fit.points):,} draws are too few to tell; raise draws.")
     bad, checked = int((k > result.good_k).sum()), int((~np.isnan(k)).sum())
     among = f" of the {checked:,} checked" if checked < len(k) else ""
     message = f"No single {unit}{among} sways the fit (the largest Pareto k is {np.nanmax(k):.2f})."
@@ -151,7 +155,7 @@ def _priors(fit: Posterior) -> Iterator[Finding]:
     if not len(flagged):
         message = (
             "Priors twice as wide would move no worth or effect by more than about "
-            f"{abs(shifts[~nuisance]).max():.1f} of its posterior SD."
+            f"{abs(shifts[~nuisance]).max():.2f} of its posterior SD."
         )
         yield Finding("Priors", True, message)
         return
