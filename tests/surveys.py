@@ -85,7 +85,6 @@ def frozen_fit(model, points, chains=1):
     settings = {"seed": 0, "convergence": checks | {"draws": len(points)}}
     statistics = dict.fromkeys(["diverging", "reached_max_treedepth"], np.zeros(shape, dtype=bool))
     return bt.Fit(model, parameters, statistics, settings)
-    return bt.Fit(model, parameters, {"diverging": np.zeros(shape, dtype=bool)}, settings)
 
 
 def normal_fit(model, draws=400):

@@ -89,3 +89,15 @@ def test_flags_become_model_options():
     assert model.family == bt.Beta(ends="squeeze")
     assert model.options["missing"] == bt.MNAR(slopes={"A": -1})
     assert model.judges == bt.JudgeEffects(scale_use=True)
+
+
+def test_the_command_advises_its_own_options_and_says_whose_worths(fit_command, tmp_path, capsys):
+    assert main([*fit_command, "--judges", "taste", "--dependence"]) == 2
+    assert "--judges taste and --dependence" in capsys.readouterr().err
+    assert main([*fit_command, "--judges", "auto", "--of", "typical", "--no-report"]) == 0
+    printed = capsys.readouterr().out
+    assert "--judges none turns it off" in printed
+    assert "a typical judge's" in printed
+    written = pd.read_csv(tmp_path / "out" / "worths.csv")["log_worth"]
+    typical = bt.load(tmp_path / "out" / "fit.nc").worth(of="typical").sort_values("rank")
+    np.testing.assert_allclose(written, typical["log_worth"])

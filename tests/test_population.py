@@ -105,3 +105,10 @@ def test_worths_under_dependence_say_that_they_are_conditional():
     assert "conditional" in repr(estimate)
     assert "conditional" in repr(estimate.worth())
     assert "conditional" not in repr(estimate.win_probabilities())
+
+
+def test_arviz_and_sweeps_have_the_populations_worths(fruit_fit):
+    drawn = fruit_fit.idata["posterior"]["population_worth"].mean(["chain", "draw"])
+    np.testing.assert_allclose(drawn, fruit_fit.worth()["worth"])
+    table = bt.sweep(fruit_fit.model, priors={"worth": [fruit_fit.model.priors["worth"]]}, seed=1)
+    np.testing.assert_allclose(table["worth"], drawn)

@@ -14,6 +14,8 @@ from scipy import sparse, special
 type Array = Any
 
 N_MOMENTS = 48
+# Fewer values than this are not worth importing numba for.
+_MANY = 5000
 
 
 def is_numeric(x: Array) -> bool:
@@ -31,10 +33,21 @@ def _elementwise(
     return lambda x: numeric(x) if is_numeric(x) else _symbolic().ELEMENTWISE[name](x)
 
 
+def _logistic(x: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(np.minimum(-x, 700)))  # NumPy's exp is vectorised, and SciPy's expit not
+
+
+def _log_gamma(x: np.ndarray) -> np.ndarray:
+    if np.size(x) < _MANY:
+        return special.gammaln(x)
+    kernel = import_module("bayes_bt.algebra.kernels").log_gamma_of_each
+    return kernel(np.ravel(x).astype(float, copy=False)).reshape(x.shape)
+
+
 exp = _elementwise("exp", np.exp)
 log = _elementwise("log", np.log)
-logistic = _elementwise("logistic", special.expit)
-log_gamma = _elementwise("log_gamma", special.gammaln)
+logistic = _elementwise("logistic", _logistic)
+log_gamma = _elementwise("log_gamma", _log_gamma)
 softplus = _elementwise("softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))))
 
 

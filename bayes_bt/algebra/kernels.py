@@ -113,6 +113,15 @@ def digamma(x: float) -> float:
     return log(shifted) - 0.5 * inverse - series - slope / product
 
 
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def log_gamma_of_each(x: np.ndarray) -> np.ndarray:
+    """`log_gamma` of a vector."""
+    values = np.empty(len(x))
+    for at in range(len(x)):
+        values[at] = log_gamma(x[at])
+    return values
+
+
 def sparse_product(
     x: np.ndarray, values: np.ndarray, columns: np.ndarray, starts: np.ndarray
 ) -> np.ndarray:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
+from bayes_bt.cli.advice import reword
 from bayes_bt.cli.parser import build_parser
 from bayes_bt.errors import ConvergenceWarning, DataError, SpecError
 
@@ -53,10 +54,12 @@ def _run(options: Namespace) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", ConvergenceWarning)
-            warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+            warnings.showwarning = lambda message, *_: print(
+                f"warning: {reword(str(message))}", file=sys.stderr
+            )
             return COMMANDS[options.command](options)
     except (DataError, SpecError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {reword(str(error))}", file=sys.stderr)
         return REFUSED
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

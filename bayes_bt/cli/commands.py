@@ -8,9 +8,11 @@ import pandas as pd
 
 import bayes_bt as bt
 from bayes_bt.cli import calls, output
+from bayes_bt.cli.advice import reword
 from bayes_bt.errors import SpecError
 from bayes_bt.results.base import figure
 from bayes_bt.results.quantities import Of
+from bayes_bt.results.storage import saved_data
 from bayes_bt.workflow.sampling import choose_seed
 
 NOT_TRUSTED = 3
@@ -30,7 +32,7 @@ def demo(options: Namespace) -> int:
     )
     _section("A survey simulated from Grand and Dittrich's estimates", data)
     result = _sample(
-        bt.Model(data, bt.Beta(precision="~ sex + cab"), worth="~ sex + cab"), "population", seed=1
+        bt.Model(data, bt.Beta(precision="~ sex + cab"), worth="~ sex + cab"), options.of, seed=1
     )
     check = bt.crosscheck(result)
     _section("Posterior beside maximum likelihood", check)
@@ -47,7 +49,7 @@ def fit(options: Namespace) -> int:
     if options.component is not None:
         data = data.component(options.component or None)
         component = f".component({repr(options.component) if options.component else ''})"
-    _section("Data", data)
+    _section("Data", reword(str(data)))
     program = [
         "import bayes_bt as bt",
         f"table = {table.source()}",
@@ -56,6 +58,7 @@ def fit(options: Namespace) -> int:
         f"fit = model.fit({', '.join(f'{name}={value}' for name, value in settings.items())})",
     ]
     built = model(data)
+    saved_data(built, options.keep_columns)  # which refuses a misspelt column before any sampling
     _section("The same in Python", "\n".join(program))
     return _finish(_sample(built, options.of, **settings), options, Path(options.file).name)
 
@@ -65,11 +68,11 @@ def summary(options: Namespace) -> int:
     saved = _load(options.fit)
     at = {name: calls.literal(v) for name, v in calls.assignments(options.at, "--at").items()}
     worths = _text(saved.headline(at, of=options.of))
-    _section("Data", saved.model.source)
-    _section("Model", "\n".join(saved.describe(options.of)))
+    _section("Data", reword(str(saved.model.source)))
+    _section("Model", reword("\n".join(saved.describe(options.of))))
     _section("Worths, with 95% intervals", worths)
     _section("Coefficients", _text(saved.coefficients()))
-    _section("Checks", saved.diagnose())
+    _section("Checks", reword(str(saved.diagnose())))
     return 0 if saved.convergence.ok else NOT_TRUSTED
 
 
@@ -92,7 +95,7 @@ def report(options: Namespace) -> int:
     output.refuse_unwritable([path], overwrite=options.overwrite)
     saved = _load(options.fit)
     path.parent.mkdir(parents=True, exist_ok=True)
-    bt.write_report(saved, path)
+    bt.write_report(saved, path, wording=reword)
     print(f"Wrote {path}.")
     return 0 if saved.convergence.ok else NOT_TRUSTED
 
@@ -110,18 +113,24 @@ def _check_output(options: Namespace) -> None:
 
 
 def _sample(model: "bt.Model", of: Of, **settings: int) -> "bt.Fit":
-    _section("Model", model)
+    _section("Model", reword(str(model)))
     print("Sampling (the first fit of a kind of model also compiles it) ...")
     result = model.fit(**settings)  # type: ignore[arg-type]
-    print(*result.describe(of)[len(model.describe()) :], "", sep="\n")
+    print(*map(reword, result.describe(of)[len(model.describe()) :]), "", sep="\n")
     _section("Worths, with 95% intervals", _text(result.headline(of=of)))
     return result
 
 
 def _finish(result: "bt.Fit", options: Namespace, title: str) -> int:
     if options.out:
-        output.write_results(result, options.out, report_title=None if options.no_report else title)
-    _section("Checks", result.diagnose())
+        output.write_results(
+            result,
+            options.out,
+            report_title=None if options.no_report else title,
+            of=options.of,
+            columns=options.keep_columns,
+        )
+    _section("Checks", reword(str(result.diagnose())))
     if options.out:
         print(f"The results are in {options.out}.")
     return 0 if result.convergence.ok else NOT_TRUSTED

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 import bayes_bt as bt
 from bayes_bt.atomic import replacing
+from bayes_bt.cli.advice import reword
 from bayes_bt.errors import DataError
+from bayes_bt.results.quantities import Of
 
 FIT, REPORT = "fit.nc", "report.html"
 _NAMES = ("worths.csv", "coefficients.csv", FIT, REPORT)
@@ -34,22 +35,19 @@ def write_results(
     folder: str,
     *,
     report_title: str | None,
-    of: str = "population",
-    columns: Sequence[str] | str | None = None,
+    of: Of,
+    columns: Sequence[str] | str,
 ) -> None:
     """Write the fit first, since all the rest can be made again from it."""
     worths, coefficients, saved, report = result_paths(folder)
     saved.parent.mkdir(parents=True, exist_ok=True)
-    kept: dict[str, Any] = {} if columns is None else {"columns": columns}
-    whose: dict[str, Any] = {} if of == "population" else {"of": of}
-    fit.save(saved, **kept)
+    fit.save(saved, columns=columns)
     # An earlier report must not be taken for this fit's.
     report.unlink(missing_ok=True)
-    write_csv(fit.worth(**whose).sort_values("rank"), worths)
+    write_csv(fit.worth(of=of).sort_values("rank"), worths)
     write_csv(fit.coefficients(), coefficients)
     if report_title is not None:
-        print("Checking the fit and writing the report ...\n")
-        bt.write_report(fit, report, title=report_title)
+        bt.write_report(fit, report, title=report_title, wording=reword)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

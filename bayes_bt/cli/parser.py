@@ -61,6 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = commands.add_parser("demo", help="fit and cross-check a simulated survey")
     _add_output(demo.add_argument)
+    _add_whose(demo.add_argument)
 
     fit = commands.add_parser(
         "fit", help="fit a file", usage="bayes-bt fit FILE [options]", epilog=_EXAMPLES
@@ -233,6 +234,7 @@ def _add_output(add: Add) -> None:
     add(
         "--keep-columns",
         type=_kept_columns,
+        default=(),
         metavar="COL,...",
         help="columns to save in fit.nc beside those that the model uses, or all",
     )

@@ -95,3 +95,8 @@ def say_shortened(figure: Figure, shown: int, total: int, what: str) -> None:
     """Say so if the plot leaves some out."""
     if shown < total:
         figure.suptitle(f"{shown} of {total:,} {what}", fontsize=10)
+
+
+def qualified(label: str, table: pd.DataFrame) -> str:
+    """The label, with whose figures the table holds if not the population's."""
+    return f"{label} ({table.columns.name})" if table.columns.name else label

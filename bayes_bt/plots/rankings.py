@@ -25,7 +25,7 @@ def worths(
     shown = table.head(min(top, 30) if crowded else top)
     figure, (axes, *overview) = canvas.panels(canvas.height_for(len(shown)), 1 + crowded)
     canvas.intervals(axes, canvas.name_rows(axes, shown.index), shown, "worth")
-    axes.set_xlabel(_qualified(_WORTH_AXIS, table))
+    axes.set_xlabel(canvas.qualified(_WORTH_AXIS, table))
     if shown["upper"].max() > 50 * shown["worth"].min():
         axes.set_xscale("log")
     for whole in overview:
@@ -62,7 +62,7 @@ def worths_by(
         colour = canvas.COLOURS[at_value % len(canvas.COLOURS)]
         rows = table.xs(value).loc[shown]
         artists[value] = canvas.intervals(axes, heights + offset, rows, "worth", colour)
-    axes.set_xlabel(_qualified(_WORTH_AXIS, table))
+    axes.set_xlabel(canvas.qualified(_WORTH_AXIS, table))
     canvas.legend(figure, artists, name)
     canvas.say_shortened(figure, len(shown), len(order), "objects, the best")
     return figure
@@ -92,7 +92,7 @@ def wins(
         table = table.win_probabilities(at, of=of, objects=best)
     square = (table["win"] + table["tie"] / 2).unstack()
     order = square.mean(axis=1).sort_values(ascending=False).index
-    title = _qualified("Chance that the row wins", table)
+    title = canvas.qualified("Chance that the row wins", table)
     if table["tie"].any():
         title += " (a tie is half)"
     figure, axes = _heat_map(square.loc[order, order], title, cmap="RdBu", vmin=0, vmax=1)
@@ -106,11 +106,6 @@ def wins(
     return figure
 
 
-def _qualified(label: str, table: pd.DataFrame) -> str:
-    """The label, with whose figures they are if not the population's."""
-    return f"{label} ({table.columns.name})" if table.columns.name else label
-
-
 def _curves(table: pd.DataFrame, order: pd.Index, name: str) -> Figure:
     figure, (axes,) = canvas.panels(4)
     artists = {}
@@ -119,7 +114,7 @@ def _curves(table: pd.DataFrame, order: pd.Index, name: str) -> Figure:
         axes.fill_between(rows.index, rows["lower"], rows["upper"], color=colour, alpha=0.12, lw=0)
         (artists[shown],) = axes.plot(rows.index, rows["worth"], color=colour)
     axes.set_xlabel(canvas.label(name), fontfamily=canvas.fonts())
-    axes.set_ylabel(_qualified(_WORTH_AXIS, table))
+    axes.set_ylabel(canvas.qualified(_WORTH_AXIS, table))
     canvas.legend(figure, artists)
     canvas.say_shortened(figure, len(artists), len(order), "objects, the best")
     return figure

@@ -35,7 +35,7 @@ def slope_sensitivity(table: pd.DataFrame) -> Figure:
     for axes in panels[len(varied) :]:
         axes.set_visible(False)
     figure.supxlabel("Slope of the panel's object (positive: liking it is hidden)", fontsize=10)
-    figure.supylabel("Worth", fontsize=10)
+    figure.supylabel(canvas.qualified("Worth", table), fontsize=10)
     canvas.legend(figure, artists)
     canvas.say_shortened(figure, len(shown), len(best), "objects")
     return figure
@@ -73,7 +73,8 @@ def sweep(table: pd.DataFrame) -> Figure:
         rows = table[table["object"] == name]
         artists[name] = canvas.intervals(axes, heights + offset, rows, "worth", colour)
     axes.set(
-        xlabel="Worth, with 95% interval", ylabel="; ".join(varied).replace("_prior", " prior")
+        xlabel=canvas.qualified("Worth, with 95% interval", table),
+        ylabel="; ".join(varied).replace("_prior", " prior"),
     )
     canvas.legend(figure, artists)
     canvas.say_shortened(figure, len(shown), len(best), "objects, the best")

@@ -20,7 +20,7 @@ from bayes_bt.progress import announce
 from bayes_bt.results.base import figure
 from bayes_bt.workflow.crosscheck import crosscheck
 from bayes_bt.workflow.fit import Fit
-from bayes_bt.workflow.sweeps import slope_sensitivity, tipping_points
+from bayes_bt.workflow.sweeps import most_skipped, slope_sensitivity, tipping_points
 
 _MOST_ROWS = 100
 _MOST_COVARIATES = 4
@@ -42,17 +42,19 @@ def write_report(
     *,
     title: str = "Paired comparisons",
     progress: bool = True,
+    wording: Callable[[str], str] = str,
 ) -> None:
     """Write the ranking, the effects, the checks and the methods to one page that needs no network.
 
     If answers were skipped, the model is refitted up to seven times to show how much that matters.
+    `wording` rewrites each message, as the command line does to name its own options.
     """
-    page = render(fit, title, progress)
+    page = render(fit, title, progress, wording)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
-def render(fit: Fit, title: str, progress: bool) -> str:
+def render(fit: Fit, title: str, progress: bool, wording: Callable[[str], str]) -> str:
     """The page as text."""
     model, worth = fit.model, fit.headline()
     terms = model.design.effects["worth"].terms
@@ -69,7 +71,7 @@ def render(fit: Fit, title: str, progress: bool) -> str:
     environment = Environment(
         loader=PackageLoader("bayes_bt.report", ""), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters |= {"table": _table, "image": _image}
+    environment.filters |= {"table": _table, "image": _image, "worded": wording}
     return environment.get_template("template.html").render(
         title=title,
         fit=fit,
@@ -95,13 +97,12 @@ def _attempt(section: Callable[[], Any]) -> Any:
 
 
 def _sensitivity(fit: Fit, progress: bool) -> dict[str, pd.DataFrame]:
-    skips = fit.model.source.skips().query("skipped > 0")
     chains, draws = fit.parameters.shape[:2]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the page reports it
         table = slope_sensitivity(
             fit.model,
-            skips["rate"].nlargest(_VARIED_OBJECTS).index,
+            most_skipped(fit.model, _VARIED_OBJECTS),
             _SLOPES,
             seed=fit.settings["seed"],
             chains=chains,

@@ -12,14 +12,8 @@ from bayes_bt.results.answered import turned
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.posterior import Posterior, summarise_draws
 from bayes_bt.results.prediction import replicate
-from bayes_bt.results.quantities import At, log_worths
 
 _BINS = 10
-
-
-def reported_log_worths(fit: Posterior, at: At = None) -> np.ndarray:
-    """(draws, objects): the log-worths that the tables report."""
-    return log_worths(fit.model, at)(fit.points)
 
 
 def replications(fit: Posterior, seed: int | None) -> np.ndarray:
@@ -50,7 +44,7 @@ def answer_shares(fit: Posterior, replicated: np.ndarray, by: str | None) -> pd.
     else:
         draws = np.linspace(0, len(fit.points) - 1, len(replicated)).astype(int)
         tallies, by_name = [], turned(data)
-        for log_worth, share in zip(reported_log_worths(fit)[draws], replicated, strict=True):
+        for log_worth, share in zip(fit.log_worth_values()[draws], replicated, strict=True):
             lead = log_worth[data.first] - log_worth[data.second]
             turn = np.where(lead == 0, by_name, lead < 0)
             tallies.append([tally(np.where(turn, 1 - s, s)) for s in (data.share, share)])

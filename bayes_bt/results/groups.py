@@ -20,8 +20,8 @@ from bayes_bt.results import prediction
 from bayes_bt.results.answered import given_answers, replicated_answers
 from bayes_bt.results.coefficients import reported
 from bayes_bt.results.pointwise import default_unit, observations
+from bayes_bt.results.population import pools_judges
 from bayes_bt.results.posterior import Posterior
-from bayes_bt.results.quantities import log_worths
 
 ON_REQUEST = (
     "judge_effects",
@@ -44,7 +44,7 @@ def standard_groups(fit: Posterior) -> dict[str, xr.Dataset]:
     model, shape = fit.model, fit.parameters.shape[:2]
     priors = model.priors.log_density(fit.points)
     groups = {
-        "posterior": parameter_group(model, fit.parameters),
+        "posterior": parameter_group(fit),
         "sample_stats": _draws({n: (_SAMPLE, v) for n, v in fit.statistics.items()}),
         "log_prior": _draws({n: (_SAMPLE, v.reshape(shape)) for n, v in priors.items()}),
     }
@@ -66,8 +66,7 @@ def requested_group(fit: Posterior, name: str, unit: str | None, seed: int | Non
     require_choice("group", name, ON_REQUEST)
     model = fit.model
     if name == "judge_effects":
-        own = [effect for effect in model.design.effects.values() if effect.owners is not None]
-        if not own:
+        if not (own := model.design.judge_effects):
             raise SpecError("The model has no judge effects; fit with judges=JudgeEffects().")
         return _effects(model, own, fit.parameters)
     if name == "log_likelihood":
@@ -76,7 +75,7 @@ def requested_group(fit: Posterior, name: str, unit: str | None, seed: int | Non
     if name.startswith("prior"):
         parameters = model.priors.draw(parameters.shape[1], fit.generator(seed, "prior"))[None]
     if name == "prior":
-        return parameter_group(model, parameters)
+        return parameter_group(Posterior(model, parameters, {}, {}))
 
     points, rng = parameters.reshape(-1, parameters.shape[-1]), fit.generator(seed, name)
     if name == "imputed":
@@ -98,21 +97,27 @@ def from_format_1(fit: Posterior, stored: Mapping[str, xr.Dataset]) -> dict[str,
     """The groups of a format 1 file, whose answers may hold skips or follow the file's order."""
     model = fit.model
     groups = {name: group for name, group in stored.items() if name != "observed_data"}
+    groups["posterior"] = parameter_group(fit).assign(groups["posterior"].data_vars)
     if model.skipping or not model.data.ordered:
         for name in groups.keys() & {"prior_predictive", "posterior_predictive"}:
             groups[name] = requested_group(fit, name, None, None)
     if "answer" in groups.get("log_likelihood", xr.Dataset()).data_vars:
         values = groups["log_likelihood"]["answer"]
-        if "comparison" in values.dims or _additive_unit(model) == "judge":
+        if "judge" in values.dims and model.judges:  # the judges' effects were not integrated out
+            groups["log_likelihood"] = _log_likelihood(fit, "judge", deferred=False)
+        elif "comparison" in values.dims or _additive_unit(model) == "judge":
             groups["log_likelihood"] = _for_arviz(fit, values, lambda: values.values)
     return groups
 
 
-def parameter_group(model: Specification, parameters: np.ndarray) -> xr.Dataset:
-    """The worths, and all that the judges share, for parameters (chains, draws, size)."""
+def parameter_group(fit: Posterior) -> xr.Dataset:
+    """The worths, and all the parameters that the judges share."""
+    model, parameters = fit.model, fit.parameters
     shape, effects = parameters.shape[:2], model.design.effects.values()
-    log_worth = log_worths(model)(parameters.reshape(-1, parameters.shape[-1])).reshape(*shape, -1)
-    worths = {"log_worth": log_worth, "worth": softmax(log_worth, -1)}
+    worths = {"log_worth": fit.log_worth_values(of="typical").reshape(*shape, -1)}
+    if pools_judges(model):
+        worths["population_log_worth"] = fit.log_worth_values().reshape(*shape, -1)
+    worths |= {name.replace("log_", ""): softmax(logs, -1) for name, logs in worths.items()}
     variables = {name: ((*_SAMPLE, "object"), value) for name, value in worths.items()}
     shown = [
         effect

@@ -100,7 +100,7 @@ def refuse_impossible_draws(fit: Posterior, stored: xr.Dataset) -> None:
 
 def refuse_disagreement(fit: Posterior, tree: xr.DataTree) -> None:
     """For want of a checksum, hold the draws and the answers against their copies for ArviZ."""
-    model, expected = fit.model, parameter_group(fit.model, fit.parameters)
+    model, expected = fit.model, parameter_group(fit)
     for name in ("log_worth", "worth_coefficients", *model.design.effects, *fit.scales):
         if name != "worth" and name in expected and name in tree["posterior"]:
             ours, copy = expected[name].values, np.asarray(tree["posterior"][name])

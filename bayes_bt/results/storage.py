@@ -21,6 +21,7 @@ from bayes_bt.errors import DataError, SpecError
 from bayes_bt.model.options import from_json, plain, to_json
 from bayes_bt.model.specification import Specification
 from bayes_bt.results import integrity
+from bayes_bt.results.groups import from_format_1
 from bayes_bt.results.posterior import Posterior
 
 FORMAT_VERSION = 2
@@ -135,7 +136,7 @@ def read[Spec: Specification](
         for name, group in tree.to_dict().items()
         if name.split("/")[1] not in ("", "bayes_bt")
     }
-    return model, posterior, groups
+    return model, posterior, groups if sealed else from_format_1(posterior, groups)
 
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:

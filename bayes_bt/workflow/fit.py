@@ -1,6 +1,7 @@
 """`Fit`: a posterior, and all that can be done with it."""
 
 import os
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import cached_property
 from html import escape
@@ -161,11 +162,14 @@ class Fit(Posterior):
 
         return kfold(self, folds, unit, executor, progress)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the data, the model and `idata` to one netCDF file, whole or not at all."""
+    def save(self, path: str | os.PathLike[str], *, columns: Iterable[str] | str = ()) -> None:
+        """Write the data, the model and `idata` to one netCDF file, whole or not at all.
+
+        Only the columns that the model uses are saved, and those in `columns`, which may be "all".
+        """
         from bayes_bt.results import storage
 
-        storage.write(path, self, self._stored_groups())
+        storage.write(path, self, self._stored_groups(), columns)
 
     def describe(self, of: Of = "population") -> list[str]:
         """The model and the sampling in words."""

@@ -122,6 +122,6 @@ def load(path: "str | os.PathLike[str]") -> Fit:
     from bayes_bt.results import storage
 
     _, posterior, groups = storage.read(path, Model)
-    fit = Fit(**vars(posterior))
+    fit = Fit(posterior.model, posterior.parameters, posterior.statistics, posterior.settings)
     fit.added.update(groups)
     return fit

@@ -5,7 +5,6 @@ import pandas as pd
 from scipy.special import softmax
 
 from bayes_bt.errors import SpecError
-from bayes_bt.results.checks import reported_log_worths
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.posterior import Posterior
 from bayes_bt.results.quantities import At, chunked, ranks_of
@@ -76,7 +75,7 @@ def prior_shifts(fit: Posterior) -> pd.DataFrame:
     labels, values = coefficient_table(fit.model, fit.scales)
     worths = pd.Index([f"log_worth[{name}]" for name in fit.objects])
     others = ~labels.isin(worths)
-    draws = np.hstack([reported_log_worths(fit), values(fit.points)[:, others]])
+    draws = np.hstack([fit.log_worth_values(), values(fit.points)[:, others]])
     standard = (draws - draws.mean(0)) / np.maximum(draws.std(0), 1e-12)
     densities = pd.DataFrame(fit.model.priors.log_density(fit.points))
     covariance = standard.T @ (densities - densities.mean()).to_numpy() / len(draws)
@@ -85,7 +84,7 @@ def prior_shifts(fit: Posterior) -> pd.DataFrame:
 
 
 def _quantities(fit: Posterior, at: At) -> pd.DataFrame:
-    log_worth = reported_log_worths(fit, at)
+    log_worth = fit.log_worth_values(at)
     best = np.sort(np.argsort(-log_worth.mean(0))[:_MOST_OBJECTS])
     ranks = chunked(lambda values: ranks_of(values)[:, best], log_worth.shape[1])(log_worth)
     labels, values = coefficient_table(fit.model, fit.scales)

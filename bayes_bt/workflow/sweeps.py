@@ -16,7 +16,8 @@ from bayes_bt.errors import ConvergenceWarning, SpecError, require_choice
 from bayes_bt.model.distributions import Prior
 from bayes_bt.model.missing import MCAR, MNAR, CompleteCases
 from bayes_bt.model.specification import Specification
-from bayes_bt.results.quantities import At, covariate_values
+from bayes_bt.results.base import WHOSE
+from bayes_bt.results.quantities import At, Of, covariate_values
 from bayes_bt.workflow.convergence import Convergence
 from bayes_bt.workflow.jobs import run_jobs
 from bayes_bt.workflow.sampling import choose_seed, sample
@@ -30,9 +31,10 @@ def sweep(
     priors: Mapping[str, Sequence[Prior]] | None = None,
     slopes: Sequence[Mapping[Any, float]] | None = None,
     at: At = None,
-    of: str = "population",
+    of: Of = "population",
     seed: int | None = None,
     executor: Executor | None = None,
+    progress: bool = True,
     **settings: Any,
 ) -> pd.DataFrame:
     """Refit the model at every combination of these priors and fixed MNAR slopes.
@@ -44,7 +46,7 @@ def sweep(
     The slopes are added to the model's own skip rates, or to `MCAR()` if it has none. Where the
     rates are by pair, an object's slope goes to each of its pairs.
     """
-    require_choice("of", of, ("population", "typical"))
+    require_choice("of", of, WHOSE)
     axes: dict[str, Sequence[Any]] = {
         f"{name}_prior": grid for name, grid in (priors or {}).items()
     }
@@ -56,9 +58,9 @@ def sweep(
         )
     covariate_values(model, at)
     grid = [dict(zip(axes, chosen, strict=True)) for chosen in product(*axes.values())]
-    settings = {"progress": False} | settings | {"seed": choose_seed(seed)}
+    settings |= {"progress": False, "seed": choose_seed(seed)}
     jobs = [partial(_refit, _variant(model, setting), at, of, settings) for setting in grid]
-    outcomes = run_jobs(jobs, executor)
+    outcomes = run_jobs(jobs, executor, "once for each setting", progress)
     failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
     if len(failures) == len(grid):
         raise failures[0]
@@ -69,7 +71,8 @@ def sweep(
             outcome = pd.DataFrame({"object": model.data.objects} | failed)
         labels = {"setting": number} | {name: str(value) for name, value in setting.items()}
         tables.append(pd.DataFrame(labels, outcome.index).join(outcome))
-    table = pd.concat(tables, ignore_index=True)
+    caveat = next(o.columns.name for o in outcomes if not isinstance(o, Exception))
+    table = pd.concat(tables, ignore_index=True).rename_axis(columns=caveat)
     if doubtful := table.loc[~table["converged"], "setting"].nunique():
         message = f"{doubtful} of {len(grid)} refits failed or did not converge; see `converged`."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -81,7 +84,7 @@ def slope_sensitivity(
     objects: Iterable[object] | None = None,
     slopes: Sequence[float] = _SLOPES,
     *,
-    of: str = "population",
+    of: Of = "population",
     **settings: Any,
 ) -> pd.DataFrame:
     """The worths when one object at a time has a fixed MNAR slope, and the others have none.
@@ -98,7 +101,8 @@ def slope_sensitivity(
     distinct = [each for at, each in enumerate(fixed) if each not in fixed[:at]]
     table = sweep(model, slopes=distinct, of=of, **settings).drop(columns="slopes")
     labels = pd.DataFrame(cases, columns=["varied", "slope"])
-    return labels.assign(setting=[*map(distinct.index, fixed)]).merge(table).drop(columns="setting")
+    merged = labels.assign(setting=[*map(distinct.index, fixed)]).merge(table)
+    return merged.drop(columns="setting").rename_axis(columns=table.columns.name)
 
 
 def most_skipped(model: Specification, most: int) -> pd.Index:
@@ -183,8 +187,7 @@ def _variant(model: Specification, setting: Mapping[str, Any]) -> Specification:
     return model.replace(priors=priors | swept, missing=missing)
 
 
-def _refit(model: Specification, at: At, of: str, settings: Mapping[str, Any]) -> pd.DataFrame:
+def _refit(model: Specification, at: At, of: Of, settings: Mapping[str, Any]) -> pd.DataFrame:
     fit = sample(model, **settings)
     converged = Convergence(**fit.settings["convergence"]).ok
-    whose: dict[str, Any] = {} if of == "population" else {"of": of}
-    return fit.worth(at, **whose).reset_index().assign(converged=converged, error="")
+    return fit.worth(at, of=of).reset_index().assign(converged=converged, error="")
