@@ -39,7 +39,8 @@ def test_arviz_finds_a_true_model_calibrated_and_scores_all_of_its_data(case):
     unit = None if fit.model.likelihood.separable else "judge"
     assert az.loo(tree).elpd == pytest.approx(fit.loo(unit, refit=False).elpd, abs=0.05)
     ours = bt.prior_sensitivity(fit).loc["worth", "likelihood"]
-    theirs = az.psense_summary(tree, var_names=["worth"])["likelihood"]
+    name = "population_worth" if case == "classes" else "worth"
+    theirs = az.psense_summary(tree, var_names=[name])["likelihood"]
     np.testing.assert_allclose(theirs, ours, atol=0.002)
 
 
@@ -69,7 +70,9 @@ def test_winners_are_given_to_arviz_in_the_order_of_their_names():
 
 def test_the_groups_of_format_1_lose_their_skips_and_keep_their_log_likelihood():
     fit, stored = bt.load(DATA / "format_1.nc"), xr.load_datatree(DATA / "format_1.nc")
-    old = {name: stored[name].to_dataset() for name in ("observed_data", "log_likelihood")}
+    old = {
+        name: stored[name].to_dataset() for name in ("posterior", "observed_data", "log_likelihood")
+    }
     fit.added.clear()
     fit.added.update(groups.from_format_1(fit, old | {"posterior_predictive": xr.Dataset()}))
     answered = fit.model.data.singly().answered

@@ -8,7 +8,6 @@ import bayes_bt as bt
 from bayes_bt.cli import calls
 from bayes_bt.cli.advice import reword
 from bayes_bt.cli.parser import build_parser
-from bayes_bt.results.checks import reported_log_worths
 from bayes_bt.workflow import diagnosis, remedies
 from bayes_bt.workflow.power_scaling import prior_shifts
 from tests import surveys
@@ -58,7 +57,7 @@ def test_the_shift_under_a_wider_prior_agrees_with_a_refit(plain_fit):
     )
     fit = narrow.fit(seed=1)
     before, after = (model.mode().worth()["log_worth"] for model in (narrow, wide))
-    exact = (after - before)[fit.objects] / reported_log_worths(fit).std(0)
+    exact = (after - before)[fit.objects] / fit.log_worth_values().std(0)
     np.testing.assert_allclose(prior_shifts(fit)["worth"][:5], exact, atol=0.15 * abs(exact).max())
 
 

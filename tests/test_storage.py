@@ -47,7 +47,9 @@ def test_a_fit_comes_back_whole(mnar_fit, tmp_path):
 def test_a_fit_of_format_1_still_means_what_it_meant():
     fit, stored = bt.load(RELEASED), xr.load_datatree(RELEASED, engine="h5netcdf")
     log_worth = stored["posterior"]["log_worth"].mean(["chain", "draw"])
-    np.testing.assert_allclose(fit.worth()["log_worth"], log_worth, atol=1e-10)
+    np.testing.assert_allclose(fit.worth(of="typical")["log_worth"], log_worth, atol=1e-10)
+    pooled = fit.idata["posterior"]["population_log_worth"].mean(["chain", "draw"])
+    np.testing.assert_allclose(fit.worth()["log_worth"], pooled)
     by_row = fit.model.likelihood.by_row(fit.points[:, : fit.model.design.size])
     np.testing.assert_allclose(by_row, np.vstack(stored["log_likelihood"]["answer"]), atol=1e-8)
     assert "MNAR(formula='~ sex')" in repr(fit.model)
