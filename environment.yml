@@ -7,4 +7,4 @@ dependencies:
   - python=3.12
   - pip
   - pip:
-      - .[excel,spss,notebooks]
+      - .[excel,r,spss,notebooks]

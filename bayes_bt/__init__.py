@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from bayes_bt import examples, plots, published
     from bayes_bt.data.comparisons import Comparisons
     from bayes_bt.data.files import read_table
-    from bayes_bt.data.scales import Categories, Metric
+    from bayes_bt.data.scales import Categories, Metric, Winners
     from bayes_bt.errors import ConvergenceWarning, DataError, NoEstimateError, SpecError
     from bayes_bt.model.distributions import Prior
     from bayes_bt.model.families import Beta, Categorical, Cumulative
@@ -44,6 +44,7 @@ __all__ = [
     "NoEstimateError",
     "Prior",
     "SpecError",
+    "Winners",
     "compare",
     "crosscheck",
     "examples",
@@ -65,7 +66,7 @@ _HOMES = {
     "": "examples plots published",
     ".data.comparisons": "Comparisons",
     ".data.files": "read_table",
-    ".data.scales": "Categories Metric",
+    ".data.scales": "Categories Metric Winners",
     ".errors": "ConvergenceWarning DataError NoEstimateError SpecError",
     ".model.distributions": "Prior",
     ".model.families": "Beta Categorical Cumulative",

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayes_bt as bt
-from bayes_bt.data import files
+from bayes_bt.data import formats
 from tests import surveys
 from tests.surveys import METRIC, TIES
 
@@ -88,7 +88,7 @@ def test_spss_answers_match_by_code_or_by_label(levels, tmp_path):
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "find_spec", lambda _: None)
+    monkeypatch.setattr(formats, "find_spec", lambda _: None)
     (path := tmp_path / "marks.xlsx").touch()
     with pytest.raises(bt.DataError, match="'excel' extra"):
         bt.read_table(path)

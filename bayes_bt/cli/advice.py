@@ -8,7 +8,8 @@ import shlex
 _SAME = (
     "worth position residual precision ends centre squeeze_n family judges classes membership "
     "dependence missing affected form indifference draws chains tune cores seed target_accept unit "
-    "judge skipped not_shown case_sensitive encoding sheet where tie objects scale"
+    "judge skipped not_shown case_sensitive encoding sheet where tie objects scale delimiter "
+    "decimal"
 )
 _OPTIONS = {name: "--" + name.replace("_", "-") for name in _SAME.split()} | {
     "by": "--missing-by",
@@ -47,7 +48,11 @@ _PHRASES = {
     r"read_table\(path, sheet=\.\.\.\)": "--sheet",
     r"\bLatentClasses(?= takes)": "--classes",
     r"or pass None": "or leave it out",
-    r"\bfrom_winners\b": "--winner",
+    r"\bfrom_counts\b": "--wins",
+    r"scale=Winners\(\)": "--winner-names",
+    r"not_shown=\[None\]": "--not-shown ''",
+    r"skipped=\[None\]": "--skipped ''",
+    r"Give several as a list \(or repeat --where\)": "Repeat --where for several",
     r"(?<=raise )draws and tune": "--draws and --tune",
     r"(?<=raise )draws": "--draws",
     r"\btarget_accept\b(?!=)": "--target-accept",

@@ -12,19 +12,28 @@ from bayes_bt.errors import SpecError, listing
 
 _DERIVED = {"ratings": "rating", "times": "time", "ranks": "rank"}
 _COLUMNS = ("first", "second", "judge", "count")
-_CODES = ("skipped", "not_shown")
+_ANSWERS = ("skipped", "not_shown", "scale", "levels", "winner_names", "tie")
+# The arguments that name columns.
+_NAMED = (
+    *_COLUMNS,
+    *("response", "winner", "loser", "item", "values", "pairs"),
+    *("first_score", "second_score", "first_wins", "second_wins", "ties"),
+)
 # For each layout, the options that it needs and those that it also takes.
 _LAYOUTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "response": (("first", "second"), ("response", *_COLUMNS, *_CODES, "scale", "levels")),
+    "response": (("first", "second"), ("response", *_COLUMNS, *_ANSWERS)),
     "scores": (("first", "second"), _COLUMNS),
+    "wins": (("first", "second"), ("first", "second", "judge")),
     "winner": ((), ("winner", "loser", "strength", "strengths", "tie", *_COLUMNS)),
-    "wide": ((), ("judge", "pair", *_CODES, "scale", "levels")),
+    "wide": ((), ("judge", "pair", "pair_table", *_ANSWERS)),
     "matrix": ((), ()),
     "ratings": (("scale",), ("item", "judge", "skipped", "scale")),
     "times": ((), ("item", "judge", "skipped")),
     "ranks": ((), ("item", "judge", "skipped")),
 }
-_METHODS = {"response": "long", "winner": "winners"} | dict.fromkeys(_DERIVED, "values")
+_METHODS = {"response": "long", "winner": "winners", "wins": "counts"} | dict.fromkeys(
+    _DERIVED, "values"
+)
 _JUDGES = {
     "taste": {},
     "scale-use": {"taste": False, "scale_use": True},
@@ -72,7 +81,7 @@ def assignments(texts: list[str] | None, option: str) -> dict[str, str]:
 def literal(text: str) -> Any:
     """A number where the text is one."""
     number = columns.number(text)
-    return text if number is None else int(number) if number.is_integer() else number
+    return text if number is None else int(number) if number % 1 == 0 else number
 
 
 def reading_calls(options: Namespace) -> tuple[Call, Call]:
@@ -89,27 +98,52 @@ def reading_calls(options: Namespace) -> tuple[Call, Call]:
 
     keywords = given(options, *taken, "case_sensitive", "objects")
     if options.object_table:
-        _refuse_idle(options, ["objects"], "with --object-table")
+        _refuse_idle(options, ["objects", "name"], "with --object-table")
         keywords["objects"] = options.object_table
+    if options.name:
+        _refuse_idle(options, ["objects"], "with --name")
+        keywords["objects"] = assignments(options.name, "--name")
     if "levels" in taken or "scale" in keywords:
-        keywords["scale"] = _scale(keywords.get("scale"), keywords.pop("levels", None))
-    if layout == "scores":
-        if len(options.scores) != 2:
-            raise SpecError("--scores needs two columns, as in --scores home_goals,away_goals.")
-        keywords |= dict(zip(("first_score", "second_score"), options.scores, strict=True))
-    if layout in _DERIVED:
-        values = getattr(options, layout)
-        keywords |= {"kind": _DERIVED[layout], "values": values[0] if len(values) == 1 else values}
-    if "pair" in keywords:
-        pairs = assignments(keywords.pop("pair"), "--pair")
-        keywords["pairs"] = {column: tuple(items(sides)) for column, sides in pairs.items()}
-    if len(keywords.get("strengths", ())) == 1:
-        keywords["strengths"] = literal(keywords["strengths"][0])
+        keywords["scale"] = _scale(options, keywords)
+    keywords |= _layout_keywords(layout, options, keywords)
 
-    reading = given(options, "where", "sheet", "encoding")
-    named = given(options, *_COLUMNS, "response", "winner", "loser", "item").values()
-    table = Call("read_table", options.file, **reading, **{"expecting": [*named]} if named else {})
+    reading = given(options, "where", "key", "sheet", "encoding", "delimiter", "decimal")
+    named = [keywords[name] for name in _NAMED if name in keywords]
+    if expected := [name for each in named for name in ([each] if isinstance(each, str) else each)]:
+        reading["expecting"] = expected
+    table = Call(
+        "read_table", options.files[0] if len(options.files) == 1 else options.files, **reading
+    )
+    if "pair_table" in keywords:
+        keywords["pairs"] = keywords.pop("pair_table")
     return table, Call(f"Comparisons.from_{_METHODS.get(layout, layout)}", **keywords)
+
+
+def _layout_keywords(layout: str, options: Namespace, keywords: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that the layout's own options stand for."""
+    listed = getattr(options, layout)
+    if layout == "response":
+        blocks = {name: items(keywords[name]) for name in ("first", "second", "response")}
+        return blocks if all(len(names) > 1 for names in blocks.values()) else {}
+    if layout == "scores":
+        if len(listed) != 2:
+            raise SpecError("--scores needs two columns, as in --scores home_goals,away_goals.")
+        return dict(zip(("first_score", "second_score"), listed, strict=True))
+    if layout == "wins":
+        if len(listed) not in (2, 3):
+            raise SpecError("--wins needs two columns, and a third for any ties.")
+        return dict(zip(("first_wins", "second_wins", "ties"), listed, strict=False))
+    if layout in _DERIVED:
+        if all("=" in column for column in listed):
+            return {"kind": _DERIVED[layout], "values": assignments(listed, f"--{layout}")}
+        return {"kind": _DERIVED[layout], "values": listed[0] if len(listed) == 1 else listed}
+    if "pair" in keywords:
+        _refuse_idle(options, ["pair_table"], "with --pair")
+        pairs = assignments(keywords.pop("pair"), "--pair")
+        return {"pairs": {column: tuple(items(sides)) for column, sides in pairs.items()}}
+    if len(keywords.get("strengths", ())) == 1:
+        return {"strengths": literal(keywords["strengths"][0])}
+    return {}
 
 
 def model_call(options: Namespace) -> Call:
@@ -153,14 +187,23 @@ def _refuse_idle(options: Namespace, names: list[str], when: str) -> None:
         raise SpecError(f"{_flags(idle)} would do nothing {when}; remove it.")
 
 
-def _scale(scale: list[str] | None, levels: list[str] | None) -> Call:
-    if (scale is None) == (levels is None):
+def _scale(options: Namespace, keywords: dict[str, Any]) -> Call:
+    """The scale, whose options are taken out of the keywords."""
+    scale, levels, names = (
+        keywords.pop(name, None) for name in ("scale", "levels", "winner_names")
+    )
+    if sum(choice is not None for choice in (scale, levels, names)) != 1:
         raise SpecError(
-            "Give --scale=FIRST,SECOND for a metric answer, or --levels for categories."
+            "Give --scale=FIRST,SECOND for a metric answer, --levels for categories, or "
+            "--winner-names."
         )
-    values = [literal(text) for text in scale or levels or ()]
-    if levels is not None:
-        return Call("Categories", values)
+    if names:
+        return Call("Winners", **{"tie": keywords.pop("tie")} if options.tie else {})
+    _refuse_idle(options, ["tie"], "without --winner-names")
+    if levels:
+        spellings = [[literal(word.strip()) for word in level.split("|")] for level in levels]
+        return Call("Categories", [words[0] if len(words) == 1 else words for words in spellings])
+    values = [literal(text) for text in scale]
     if len(values) != 2 or any(isinstance(value, str) for value in values):
         raise SpecError(
             "--scale takes two numbers, as in --scale=-50,50. For categories use --levels."

@@ -60,7 +60,7 @@ def fit(options: Namespace) -> int:
     built = model(data)
     saved_data(built, options.keep_columns)  # which refuses a misspelt column before any sampling
     _section("The same in Python", "\n".join(program))
-    return _finish(_sample(built, options.of, **settings), options, Path(options.file).name)
+    return _finish(_sample(built, options.of, **settings), options, Path(options.files[0]).name)
 
 
 def summary(options: Namespace) -> int:

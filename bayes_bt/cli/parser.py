@@ -14,6 +14,9 @@ examples:
                 --levels left,tie,right --judge worker --out results
   scores    bayes-bt fit games.csv --first home --second away --scores goals1,goals2 \\
                 --where "season >= 2010" --position "~ 1" --out results
+  counts    bayes-bt fit wins.csv --first a --second b --wins a_wins,b_wins --out results
+  a folder  bayes-bt fit data/ --first left --second right --response key \\
+                --levels f,j --judge file --out results
   winners   bayes-bt fit matches.csv --winner won --loser lost --out results
   wide      bayes-bt fit survey.sav --wide --objects A,B,C,D --levels 1,0,-1 \\
                 --missing mnar --out results
@@ -66,7 +69,12 @@ def build_parser() -> argparse.ArgumentParser:
     fit = commands.add_parser(
         "fit", help="fit a file", usage="bayes-bt fit FILE [options]", epilog=_EXAMPLES
     )
-    fit.add_argument("file", metavar="FILE", help="CSV, TSV, Excel, SPSS or Parquet")
+    fit.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="text, Excel, SPSS, Stata, R, Parquet or JSON; or a folder of them",
+    )
     for title, add in (
         ("layout (choose one)", _add_layouts),
         ("columns and codes", _add_reading),
@@ -98,8 +106,18 @@ type Add = Callable[..., Any]
 
 
 def _add_layouts(add: Add) -> None:
-    add("--response", metavar="COL", help="a row for each comparison, with this answer")
+    add(
+        "--response",
+        metavar="COL",
+        help="the answer; for a loop, a list, as in --first and --second",
+    )
     add("--scores", type=items, metavar="COL,COL", help="a row for each game, with two scores")
+    add(
+        "--wins",
+        type=items,
+        metavar="COL,COL[,COL]",
+        help="each side's count of wins, and the ties",
+    )
     add("--winner", metavar="COL", help="the winner's name, with --loser or --first and --second")
     add("--wide", action="store_true", help="a row for each judge and a column for each pair")
     add("--matrix", action="store_true", help="a square table of the row's wins over the column")
@@ -108,7 +126,7 @@ def _add_layouts(add: Add) -> None:
             f"--{name}",
             type=items,
             metavar="COL,...",
-            help=f"{name}: a column for each object, or one with --item",
+            help=f"{name}: a column (or COL=OBJECT) for each object, or one with --item",
         )
 
 
@@ -120,8 +138,9 @@ def _add_reading(add: Add) -> None:
         "--levels",
         type=items,
         metavar="A,B,...",
-        help="categories, from the first side to the second",
+        help="categories, from the first side to the second; A|B are two spellings of one",
     )
+    add("--winner-names", action="store_true", help="each answer is the winner's name")
     add("--loser", metavar="COL", help="the loser's name")
     add("--strength", metavar="COL", help="by how much the winner won")
     add(
@@ -133,9 +152,12 @@ def _add_reading(add: Add) -> None:
     add("--tie", type=items, metavar="WORD,...", help="what --winner holds for a tie (tie,draw)")
     add("--item", metavar="COL", help="the object that a rating, time or rank is of")
     add("--pair", action="append", metavar="COL=A,B", help="a wide column's objects; repeat it")
-    add("--judge", metavar="COL", help="who answered")
+    add("--pair-table", metavar="FILE", help="a table of each wide column and its two objects")
+    add("--key", metavar="FILE", help="a table that gives each stimulus its pair")
+    add("--judge", metavar="COL", help="who answered; 'file' if each file is one judge")
     add("--count", metavar="COL", help="how many comparisons a row stands for")
     add("--objects", type=items, metavar="A,B,...", help="the objects, in order")
+    add("--name", action="append", metavar="CODE=NAME", help="an object's name; repeat it for each")
     add("--object-table", metavar="FILE", help="a table of object covariates")
     add("--skipped", type=items, metavar="CODE,...", help="codes for a skip, such as -99")
     add(
@@ -153,7 +175,9 @@ def _add_reading(add: Add) -> None:
         metavar="OBJECT",
         help="keep the largest connected group, or this object's",
     )
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook, or the data frame in an R file")
+    add("--delimiter", metavar="CHARACTER", help="what separates the cells; or tab, or space")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if it is unclear")
     add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
 
 

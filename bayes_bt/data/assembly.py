@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_bt.data import columns
+from bayes_bt.data import columns, numerals
+from bayes_bt.data.covariates import covariate_table
 from bayes_bt.data.files import Source, read_table
+from bayes_bt.data.labels import as_names
 from bayes_bt.data.records import plural, refuse_too_many
 from bayes_bt.data.scales import Scale
 from bayes_bt.data.sheets import ROW_NAMES
@@ -16,20 +18,22 @@ from bayes_bt.errors import DataError, listing
 
 MAX_OBJECTS = 100_000
 
-type Objects = Source | Sequence[object]
+type Objects = Source | Sequence[object] | Mapping[object, object]
 
 
 def read_objects(objects: Objects) -> pd.DataFrame:
     """A list of names or a table of object covariates, as a table indexed by name."""
     if isinstance(objects, list | tuple | pd.Index | pd.Series | np.ndarray | range):
         table = pd.DataFrame({"object": list(objects)})
+    elif isinstance(objects, Mapping):
+        table = pd.DataFrame({"object": list(objects.values())})
     elif isinstance(objects, set | frozenset):
         table = pd.DataFrame({"object": sorted(objects, key=str)})
     elif isinstance(objects, str) and "," in objects and not Path(objects).exists():
         raise DataError(f"objects={objects!r} is not a file; give the names as a list.")
     else:
         table = read_table(objects)
-    if ROW_NAMES in table.columns and not table[ROW_NAMES].str.isdigit().all():
+    if ROW_NAMES in table.columns and None in map(columns.number, table[ROW_NAMES]):
         table = table.rename(columns={ROW_NAMES: "object"})
     if "object" in table.columns:
         names, table = table["object"], table.drop(columns="object")
@@ -39,7 +43,7 @@ def read_objects(objects: Objects) -> pd.DataFrame:
         names, table = table.iloc[:, 0], table.iloc[:, 1:]
     else:
         names = table.index.to_series(name="object")
-    (codes,), labels = columns.names(names, case_sensitive=True)
+    (codes,), labels = columns.names(*as_names(names), case_sensitive=True)
     if len(labels) < len(codes):
         repeated = labels[np.bincount(codes) > 1]
         raise DataError(f"objects lists {listing(repeated)} more than once; keep one of each.")
@@ -60,6 +64,7 @@ def assemble(
     ordered: bool = True,
     case_sensitive: bool = False,
     notes: Sequence[str] = (),
+    doubts: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The fields of `Records`, from aligned columns with one row for each comparison."""
     refuse_too_many(len(share))
@@ -79,6 +84,8 @@ def assemble(
         first, second, others = first[kept], second[kept], others[kept]
         share, count, judge = share[kept], count[kept], None if judge is None else judge[kept]
 
+    if isinstance(objects, Mapping):
+        first, second = (_renamed(side, objects) for side in (first, second))
     sides, names = columns.names(first, second, case_sensitive=case_sensitive)
     if len(names) > MAX_OBJECTS:
         raise DataError(
@@ -101,7 +108,7 @@ def assemble(
 
     judge_codes, judges = np.zeros(len(share), dtype=int), pd.Index([], dtype=object)
     if judge is not None:
-        (judge_codes,), judges = columns.names(judge, case_sensitive=case_sensitive)
+        (judge_codes,), judges = columns.names(*as_names(judge), case_sensitive=case_sensitive)
     return {
         "objects": table.index,
         "judges": judges.rename("judge"),
@@ -115,6 +122,7 @@ def assemble(
         "object_covariates": table,
         "ordered": ordered,
         "notes": tuple(notes),
+        "reader_doubts": (*others.attrs.get("doubts", ()), *doubts),
         "roles": {
             role: columns.text(column.name)
             for role, column in (("first", first), ("second", second), ("judge", judge))
@@ -143,7 +151,7 @@ def counts(picked: Mapping[str, pd.Series]) -> np.ndarray | None:
     """The count column as numbers, if there is one."""
     if "count" not in picked:
         return None
-    return columns.amounts(picked["count"], whole=True, blank_allowed=False)
+    return numerals.amounts(picked["count"], whole=True, blank_allowed=False)
 
 
 def _match_objects(table: pd.DataFrame, names: pd.Index, notes: list[str]) -> pd.DataFrame:
@@ -158,11 +166,7 @@ def _match_objects(table: pd.DataFrame, names: pd.Index, notes: list[str]) -> pd
     return table[compared]
 
 
-def covariate_table(frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns under tidy names, each as numbers or as categories."""
-    labels = pd.Index([columns.text(name) for name in frame.columns], dtype=object)
-    if labels.has_duplicates:
-        repeated = labels[labels.duplicated()].unique()
-        raise DataError(f"More than one column is named {listing(repeated)}; rename or remove one.")
-    typed = {label: columns.covariate(frame.iloc[:, at]).array for at, label in enumerate(labels)}
-    return pd.DataFrame(typed, index=frame.index)
+def _renamed(side: pd.Series, names: Mapping[object, object]) -> pd.Series:
+    known = {columns.text(code): name for code, name in names.items()}
+    written = pd.Series(columns.texts(side), side.index, name=side.name)
+    return written.map(known).fillna(written)

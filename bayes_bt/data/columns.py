@@ -1,4 +1,4 @@
-"""Turning one column of a table into names, numbers or a covariate.
+"""Single cells as text or numbers, and columns as names or dates.
 
 Each function looks at a column's distinct values only, so its cost does not grow with repeats.
 """
@@ -8,6 +8,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable
+from datetime import date, datetime
+from decimal import Decimal
+from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
@@ -15,9 +18,15 @@ import pandas as pd
 from bayes_bt.errors import DataError, listing
 
 # What R, pandas and spreadsheets write for an absent value. Never applied to names.
-ABSENT = frozenset({"", "na", "n/a", "nan", "#n/a", "<na>"})
+ABSENT = frozenset({"", "na", "n/a", "nan", "<na>"})
+ERRORS = frozenset(
+    {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+)
 _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{SOFT HYPHEN}\0"))
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
+_ISO_DATE = re.compile(r"(\d{4}-\d\d(?:-\d\d(?:[ T][\d:.]+)?)?) ?(Z|UTC|[+-]\d\d:?\d\d)?")
+
+type Key = float | str
 
 
 class AbsentColumn(DataError):
@@ -33,27 +42,62 @@ def text(value: object) -> str:
         return ""
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, str) and value.isascii() and "\0" not in value:
+        return " ".join(value.split())
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
     return " ".join(unicodedata.normalize("NFC", str(value).translate(_INVISIBLE)).split())
 
 
+def texts(values: pd.Series) -> np.ndarray:
+    """`text` of each row."""
+    codes, uniques = distinct(values)
+    return np.array([text(value) for value in uniques], dtype=object)[codes]
+
+
 def number(value: object) -> float | None:
-    """A value as a number, or None if it is not one."""
+    """A value as a number, or None if it is not one. A long whole number stays exact."""
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        return (
+            int(value)
+            if isinstance(value, Integral)
+            else None
+            if math.isnan(value)
+            else float(value)
+        )
     # A slider can give a million distinct values, so the plain ones skip the tidying.
-    if isinstance(value, float):
-        return None if math.isnan(value) else value
-    if isinstance(value, str) and _NUMBER.fullmatch(value):
-        return float(value)
-    written = text(value).replace("\N{MINUS SIGN}", "-")
-    return float(written) if _NUMBER.fullmatch(written) else None
+    if not (isinstance(value, str) and _NUMBER.fullmatch(value)):
+        value = text(value).replace("\N{MINUS SIGN}", "-")
+        if not _NUMBER.fullmatch(value):
+            return None
+    return int(value) if 15 < len(value) < 100 and value.lstrip("+-").isdigit() else float(value)
 
 
-def key(value: object) -> float | str:
+def key(value: object) -> Key:
     """What an answer is matched by: its number, or else its text in lower case."""
+    if type(value) is float:
+        return "" if math.isnan(value) else value
     parsed = number(value)
     return text(value).casefold() if parsed is None else parsed
 
 
-def code_keys(codes: Iterable[object]) -> set[float | str]:
+def dates(values: pd.Series) -> pd.Series:
+    """The local date and time of each cell that is a date or ISO text; NaT for any other."""
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return values.dt.tz_localize(None)
+    codes, uniques = distinct(values)
+    local = [
+        cell.replace(tzinfo=None)
+        if isinstance(cell, datetime)
+        else cell
+        if isinstance(cell, date)
+        else (found := _ISO_DATE.fullmatch(text(cell))) and found[1]
+        for cell in uniques
+    ]
+    return pd.Series(pd.to_datetime(local, format="ISO8601", errors="coerce")[codes], values.index)
+
+
+def code_keys(codes: Iterable[object]) -> set[Key]:
     """The keys of one declared code, or of several."""
     single = isinstance(codes, str) or not isinstance(codes, Iterable)
     return {key(code) for code in ([codes] if single else codes)}
@@ -61,13 +105,20 @@ def code_keys(codes: Iterable[object]) -> set[float | str]:
 
 def distinct(values: pd.Series) -> tuple[np.ndarray, list[object]]:
     """Each row's position among the distinct values, and those values."""
-    codes, uniques = pd.factorize(values, use_na_sentinel=False)
+    try:
+        codes, uniques = pd.factorize(values, use_na_sentinel=False)
+    except (TypeError, NotImplementedError):  # cells that are lists or mappings
+        flat = [str(cell) if pd.api.types.is_list_like(cell) else cell for cell in values]
+        codes, uniques = pd.factorize(np.array(flat, dtype=object), use_na_sentinel=False)
     return codes, uniques.tolist()
 
 
-def places(values: pd.Series | pd.DataFrame, where: np.ndarray) -> str:
+def places(values: pd.Series | pd.DataFrame, where: np.ndarray | list[int]) -> str:
     """Name the chosen rows: by line for a file, by index label for a data frame."""
     labels = values.index[where].unique()
+    if labels.names == ["file", "line"]:
+        shown = ", ".join(f"line {line} of {file}" for file, line in labels[:4])
+        return f"{shown} and {len(labels) - 4:,} more" if len(labels) > 4 else shown
     word = "line" if values.index.name == "line" else "row"
     return f"{word}{'s' if len(labels) > 1 else ''} {listing(labels)}"
 
@@ -101,8 +152,14 @@ def names(*columns: pd.Series, case_sensitive: bool) -> tuple[list[np.ndarray], 
     )
     offsets = np.cumsum([0, *(len(uniques) for _, uniques in coded)])
     codes = np.column_stack([merged[c + at] for (c, _), at in zip(coded, offsets, strict=False)])
-    for column, blank in zip(columns, (labels == "")[codes].T, strict=True):
-        if blank.any():
+    failed = np.array([label.casefold() in ERRORS for label in labels], dtype=bool)
+    for column, own in zip(columns, codes.T, strict=True):
+        if failed[own].any():
+            raise DataError(
+                f"Column {column.name!r} holds the spreadsheet error {listing(labels[failed])} in "
+                f"{places(column, failed[own])}. Mend the formula there."
+            )
+        if (blank := (labels == "")[own]).any():
             raise DataError(
                 f"Column {column.name!r} has no name in {places(column, blank)}. Fill it in or "
                 "remove the row. If pandas read a name such as 'NA' or 'None' as absent, pass "
@@ -127,41 +184,3 @@ def refuse_twins(
             f"In {where}, the names {listing(twins)} differ only in {how}. Spell them alike "
             f"if they are one, or {otherwise} if they are distinct."
         )
-
-
-def amounts(values: pd.Series, *, whole: bool, blank_allowed: bool) -> np.ndarray:
-    """A column of counts or scores, none negative. An allowed blank becomes NaN."""
-    codes, uniques = distinct(values)
-    parsed = np.array([number(value) for value in uniques], dtype=float)
-    good = np.isfinite(parsed) & (parsed >= 0)
-    if whole:
-        # A count written as 1.000 may be one or a thousand.
-        good &= [not re.fullmatch(r"[1-9]\d{0,2}\.000", text(value)) for value in uniques]
-        good &= (parsed == np.floor(parsed)) & (parsed < 2**53)
-    if blank_allowed:
-        good |= np.array([key(value) in ABSENT for value in uniques])
-    if not good.all():
-        bad = listing(text(uniques[i]) for i in np.flatnonzero(~good))
-        raise DataError(
-            f"Column {values.name!r} holds {bad} in {places(values, ~good[codes])}. "
-            "Correct it: each value must be a "
-            f"{'whole ' if whole else ''}number, 0 or more, with no thousands separator."
-        )
-    return parsed[codes]
-
-
-def covariate(values: pd.Series) -> pd.Series:
-    """A covariate as numbers if every value is one, or else as text. Absent values become NaN."""
-    if pd.api.types.is_numeric_dtype(values):
-        return values if isinstance(values.dtype, np.dtype) else values.astype(float)
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values
-    codes, uniques = distinct(values)
-    written = [text(value) for value in uniques]
-    present = [None if value.casefold() in ABSENT else value for value in written]
-    if all(value is None or number(value) is not None for value in present):
-        parsed = np.array([number(value) for value in present], dtype=float)
-        whole = np.isfinite(parsed).all() and (parsed % 1 == 0).all() and abs(parsed).max() < 2**53
-        return pd.Series((parsed.astype(np.int64) if whole else parsed)[codes], values.index)
-    levels = pd.Categorical(present)
-    return pd.Series(levels.take(codes), values.index)

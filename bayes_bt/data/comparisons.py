@@ -1,6 +1,7 @@
 """`Comparisons`: the data, from any layout."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from html import escape
 from typing import Any, Literal, Self
@@ -8,28 +9,38 @@ from typing import Any, Literal, Self
 import pandas as pd
 
 from bayes_bt.data import skips
-from bayes_bt.data.assembly import Objects, assemble, counts, pick
-from bayes_bt.data.doubts import doubts
+from bayes_bt.data.answers import Codes
+from bayes_bt.data.assembly import Objects, pick
+from bayes_bt.data.doubts import covariate_doubts, doubts
 from bayes_bt.data.files import Source, read_table
 from bayes_bt.data.layouts import outcomes
-from bayes_bt.data.layouts.derived import derived_fields
-from bayes_bt.data.layouts.wide import Pairs, wide_fields
+from bayes_bt.data.layouts.derived import Values, derived_fields
+from bayes_bt.data.layouts.long import Names, listed, long_fields
+from bayes_bt.data.layouts.wide import Pairs, read_pairs, wide_fields
 from bayes_bt.data.records import Records
-from bayes_bt.data.scales import Metric, Scale, read_answers
+from bayes_bt.data.scales import Metric, Scale, Winners
+from bayes_bt.data.suspicions import pasted_rows
+from bayes_bt.data.trials import only_trials
+from bayes_bt.errors import SpecError
+
+_SIDES = ({"winner", "loser"}, {"winner", "first", "second"})
 
 
 class Comparisons(Records):
     """Paired comparisons. Build them with a `from_` method, and print them to see how they read.
 
-    Every method takes a data frame or a path as `source`, and keeps the columns that it has no
-    other use for as covariates. These arguments mean the same wherever they appear:
+    Every method takes as `source` a data frame, a path, or a folder, pattern or list of files. It
+    keeps the columns that it has no other use for as covariates.
+
+    These arguments mean the same wherever they appear:
 
     judge
         The column that says who answered.
     count
         The column that says how many identical comparisons a row stands for.
     objects
-        The objects in the order to report them, or a table of object covariates.
+        The objects in the order to report them, a mapping from their codes to their names, or a
+        table of object covariates.
     skipped
         Codes for a pair that was shown and not answered. A blank or NA is one already.
     not_shown
@@ -43,10 +54,11 @@ class Comparisons(Records):
         cls,
         source: Source,
         *,
-        first: Hashable,
-        second: Hashable,
-        response: Hashable,
-        scale: Scale,
+        first: Names,
+        second: Names,
+        response: Names,
+        scale: Scale | Winners,
+        key: Source | None = None,
         judge: Hashable = None,
         count: Hashable = None,
         objects: Objects | None = None,
@@ -54,33 +66,34 @@ class Comparisons(Records):
         not_shown: Iterable[object] = (),
         case_sensitive: bool = False,
     ) -> Self:
-        """One row for each comparison: two columns of object names, and the answer."""
-        picked, others = _read(
-            source, first=first, second=second, response=response, judge=judge, count=count
-        )
-        share, shown = read_answers(picked["response"], scale, skipped, not_shown)
-        fields = assemble(
-            first=picked["first"],
-            second=picked["second"],
-            share=share,
-            shown=shown,
+        """One row for each comparison: two columns of object names, and the answer.
+
+        Lists of columns give several comparisons in a row, as from a survey's loop. `key` is a
+        table that gives each stimulus its two objects, as in `read_table`.
+        """
+        named = [*listed(first), *listed(second), *listed(response), judge, count]
+        fields = long_fields(
+            read_table(source, key=key, expecting=named),
+            first,
+            second,
+            response,
+            judge,
+            count,
             scale=scale,
-            others=others,
-            judge=picked.get("judge"),
-            count=counts(picked),
+            codes=Codes.of(skipped, not_shown),
             objects=objects,
             case_sensitive=case_sensitive,
         )
-        return cls(**fields)
+        return cls._checked(fields)
 
     @classmethod
     def from_wide(
         cls,
         source: Source,
         *,
-        scale: Scale,
+        scale: Scale | Winners,
         objects: Objects | None = None,
-        pairs: Pairs | None = None,
+        pairs: Pairs | Source | None = None,
         judge: Hashable = None,
         skipped: Iterable[object] = (),
         not_shown: Iterable[object] = (),
@@ -88,21 +101,22 @@ class Comparisons(Records):
     ) -> Self:
         """One row for each judge, and one column for each pair.
 
-        `pairs` maps a column to its (first, second) objects. Without it, columns are known by names
-        such as "A:B", "A_vs_B" or, given `objects`, "V12". Failing that, the leading columns other
-        than `judge` are the pairs in the standard order (12) (13) (23) (14) (24) (34) ...
+        `pairs` maps a column to its (first, second) objects, or is a table of the three. Without
+        it, columns are known by names such as "A:B" or "A_vs_B", by the objects in a survey's
+        question or, given `objects`, by names such as "V12". Failing that, the leading columns
+        other than `judge` are the pairs in the standard order (12) (13) (23) (14) (24) (34) ...
         """
+        pairs = None if pairs is None else read_pairs(pairs)
         fields = wide_fields(
             read_table(source, expecting=[judge, *(pairs or ())]),
             objects=objects,
             scale=scale,
             pairs=pairs,
             judge=judge,
-            skipped=skipped,
-            not_shown=not_shown,
+            codes=Codes.of(skipped, not_shown),
             case_sensitive=case_sensitive,
         )
-        return cls(**fields)
+        return cls._checked(fields)
 
     @classmethod
     def from_scores(
@@ -124,7 +138,30 @@ class Comparisons(Records):
         """
         scores = {"first_score": first_score, "second_score": second_score}
         read = _read(source, first=first, second=second, **scores, judge=judge, count=count)
-        return cls(**outcomes.score_fields(*read, objects=objects, case_sensitive=case_sensitive))
+        return cls._checked(
+            outcomes.score_fields(*read, objects=objects, case_sensitive=case_sensitive)
+        )
+
+    @classmethod
+    def from_counts(
+        cls,
+        source: Source,
+        *,
+        first: Hashable,
+        second: Hashable,
+        first_wins: Hashable,
+        second_wins: Hashable,
+        ties: Hashable = None,
+        judge: Hashable = None,
+        objects: Objects | None = None,
+        case_sensitive: bool = False,
+    ) -> Self:
+        """One row for each pair, with how often each side won, and perhaps how often they tied."""
+        wins = {"first_wins": first_wins, "second_wins": second_wins, "ties": ties}
+        read = _read(source, first=first, second=second, **wins, judge=judge)
+        return cls._checked(
+            outcomes.count_fields(*read, objects=objects, case_sensitive=case_sensitive)
+        )
 
     @classmethod
     def from_winners(
@@ -151,15 +188,20 @@ class Comparisons(Records):
         A strength of 0 is a tie.
         """
         sides = {"winner": winner, "loser": loser, "first": first, "second": second}
+        if {role for role, name in sides.items() if name is not None} not in _SIDES:
+            raise SpecError("Beside winner, give either loser, or both first and second.")
         read = _read(source, **sides, strength=strength, judge=judge, count=count)
         shared: dict[str, Any] = {"objects": objects, "case_sensitive": case_sensitive}
-        return cls(**outcomes.winner_fields(*read, strengths, tie, **shared))
+        return cls._checked(outcomes.winner_fields(*read, strengths, tie, **shared))
 
     @classmethod
     def from_matrix(
         cls, source: Source, *, objects: Objects | None = None, case_sensitive: bool = False
     ) -> Self:
-        """A square table of each row's wins over each column. The diagonal is ignored."""
+        """A square table of each row's wins over each column. The diagonal is ignored.
+
+        Rows with no names are in the order of the columns.
+        """
         table = read_table(source)
         return cls(**outcomes.matrix_fields(table, objects, case_sensitive=case_sensitive))
 
@@ -169,7 +211,7 @@ class Comparisons(Records):
         source: Source,
         *,
         kind: Literal["rating", "time", "rank"],
-        values: Hashable | Sequence[Hashable],
+        values: Values,
         item: Hashable = None,
         judge: Hashable = None,
         scale: Metric | None = None,
@@ -179,15 +221,15 @@ class Comparisons(Records):
     ) -> Self:
         """Pairs derived from each judge's ratings, times or ranks of single objects.
 
-        `values` is a list of columns, one for each object; or one column, with `item` naming the
-        object and `judge` the judge. Ratings need `scale=Metric(first=best, second=worst)`. A lower
+        `values` is a list of columns, one for each object, or a mapping from each column to its
+        object; or one column, with `item` naming the object and `judge` the judge.
+        Ratings need `scale=Metric(first=best, second=worst)`. A lower
         time or rank is better. The pairs overlap, so each is discounted in the likelihood.
         """
-        if pd.api.types.is_list_like(values):
-            values = list(values)  # type: ignore[arg-type]
-        named = values if isinstance(values, list) else [values]
+        if pd.api.types.is_list_like(values) and not isinstance(values, Mapping):
+            values = list(values)  # type: ignore[call-overload]
         fields = derived_fields(
-            read_table(source, expecting=[*named, item, judge]),
+            read_table(source, expecting=[*listed(values), item, judge]),
             kind=kind,
             values=values,
             item=item,
@@ -197,7 +239,7 @@ class Comparisons(Records):
             objects=objects,
             case_sensitive=case_sensitive,
         )
-        return cls(**fields)
+        return cls._checked(fields)
 
     def skips(self, by: Literal["object", "pair", "judge"] = "object") -> pd.DataFrame:
         """How many comparisons were shown and skipped. `attrs["note"]` warns of whole objects."""
@@ -212,7 +254,16 @@ class Comparisons(Records):
     @cached_property
     def doubts(self) -> list[str]:
         """Signs that the data, though valid, were not read as they were meant."""
-        return [*self.unsaved_doubts, *doubts(self)]
+        return self.doubts_for([*self.covariates, *self.object_covariates])
+
+    def doubts_for(self, covariates: Collection[str]) -> list[str]:
+        """The doubts that bear on a model with these covariates."""
+        return [*self.reader_doubts, *doubts(self), *covariate_doubts(self, covariates)]
+
+    @classmethod
+    def _checked(cls, fields: dict[str, Any]) -> Self:
+        data = cls(**fields)
+        return replace(data, reader_doubts=(*data.reader_doubts, *pasted_rows(data)))
 
     def describe(self) -> list[str]:
         note = skips.whole_object_note(self)
@@ -223,4 +274,7 @@ class Comparisons(Records):
 
 
 def _read(source: Source, **wanted: Hashable) -> tuple[dict[str, pd.Series], pd.DataFrame]:
-    return pick(read_table(source, expecting=wanted.values()), **wanted)
+    picked, others = pick(read_table(source, expecting=wanted.values()), **wanted)
+    return only_trials(
+        picked, others, ("winner", "loser") if "loser" in picked else ("first", "second")
+    )

@@ -2,17 +2,19 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from bayes_bt.data.records import Records, plural
+from bayes_bt.data.suspicions import stray_codes
 
 _ENOUGH_ANSWERS = 20
 # Each rare name is held against each common one, which takes too long past this many.
 _MOST_NAMES = 300
 _JUDGE_COLUMN = re.compile(
-    r"(judge|subject|participant|respondent|listener|rater|assessor|worker|student)[ _.]?(id|no)?",
+    r"(judge|subject|participant|respondent|listener|rater|assessor|observer|annotator|worker|student)"
+    r"[ _.]?(id|no)?",
     re.IGNORECASE,
 )
 
@@ -26,13 +28,27 @@ def doubts(data: Records) -> Iterator[str]:
             "winner is always on that side, check the scale."
         )
     if not len(data.judges):
-        for name in filter(_JUDGE_COLUMN.fullmatch, data.covariates.columns):
+        likely = [*filter(_JUDGE_COLUMN.fullmatch, data.covariates.columns)]
+        if not likely and data.covariates.index.names == ["file", "line"]:
+            likely = [*data.covariates.columns.intersection(["file", "source_file"])[-1:]]
+        for name in likely:
             yield (
                 f"No judges are named. If the column {name!r} says who answered, give it as "
                 "judge= (--judge), or the intervals will be too narrow."
             )
     if len(data.objects) <= _MOST_NAMES:
         yield from _misspellings(data)
+
+
+def covariate_doubts(data: Records, names: Collection[str]) -> Iterator[str]:
+    """Codes such as -99 among the values of these covariates."""
+    for table in (data.covariates, data.object_covariates):
+        for name, values in table.select_dtypes("number").items():
+            if name in names:
+                remedy = "replace it or leave those rows out before using the column"
+                yield from stray_codes(
+                    values.to_numpy(float), table, f"In {name!r}, the value", remedy
+                )
 
 
 def _misspellings(data: Records) -> Iterator[str]:

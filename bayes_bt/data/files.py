@@ -1,159 +1,170 @@
-"""Reading a table from a path, with every value left as the text that was written."""
+"""Reading one table from a file or from many. No cell is interpreted here."""
 
-import csv
-import io
+import glob
 import os
-from collections.abc import Hashable, Iterable
-from importlib.util import find_spec
-from itertools import islice
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
-from bayes_bt.data import columns, sheets
+from bayes_bt.data import columns, formats
 from bayes_bt.data.filters import select_rows
-from bayes_bt.errors import DataError, listing
+from bayes_bt.data.keys import join_key
+from bayes_bt.data.records import plural
+from bayes_bt.data.tables import Facts, Request, remark
+from bayes_bt.errors import DataError, listing, require_choice
 
-type Source = pd.DataFrame | str | os.PathLike[str]
-
-MAX_BYTES = 2_000_000_000
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_SAMPLE_LINES = 60
+type Place = str | os.PathLike[str]
+type Source = pd.DataFrame | Place | Sequence[Place]
 
 
 def read_table(
     source: Source,
     *,
     where: str | Iterable[str] = (),
+    key: Source | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     expecting: Iterable[Hashable] = (),
 ) -> pd.DataFrame:
-    """The table in a CSV, TSV, Excel, SPSS or Parquet file. A data frame is taken as it is.
+    """The table in a file, a data frame, or a folder, pattern or list of files.
 
-    Text and spreadsheet cells stay text, and are indexed by line number. `attrs["notes"]` says
-    what was passed over.
+    Text stays text, and other formats keep their types. Rows are indexed by line. `attrs["notes"]`
+    says what was passed over. Several files gain a column "file", with each one's name.
 
     Parameters
     ----------
     where
-        Conditions that a row must meet, such as "season >= 2010" or "group == a".
+        Conditions that a row must meet, such as "season >= 2010" or "left != right".
+    key
+        A table with a row for each stimulus. Its columns are added by those that both tables have.
     sheet
-        The sheet of a workbook, if more than one could be meant.
+        The sheet of a workbook, or the data frame in an R file, if more than one could be meant.
     encoding
         The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    delimiter
+        What separates the cells of a text file, if the columns' names do not settle it.
+    decimal
+        The decimal mark, if numbers such as 1,250 leave it open.
     expecting
-        Column names, by which the header row and the sheet are recognised.
+        Column names, by which the delimiter, the header row and the sheet are recognised.
     """
+    require_choice("decimal", decimal, (None, ".", ","))
+    wanted = {columns.text(name).casefold() for name in expecting if name is not None}
+    keys = None if key is None else read_table(key, encoding=encoding, expecting=wanted)
+    if keys is not None:
+        wanted |= {columns.text(name).casefold() for name in keys.columns}
+    request = Request(wanted, sheet, encoding, delimiter)
     if isinstance(source, pd.DataFrame):
-        frame = source
-    elif isinstance(source, str | os.PathLike):
-        wanted = {columns.text(name).casefold() for name in expecting if name is not None}
-        frame = _read_file(Path(source).expanduser(), sheet, encoding, wanted)
-    else:
+        frame = source.copy(deep=False)
+    elif isinstance(source, list | tuple):
+        frame = _read_many(source, request)
+    elif not isinstance(source, str | os.PathLike):
         raise DataError(f"Cannot read a {type(source).__name__}; give a data frame or a path.")
+    elif (path := Path(source).expanduser()).exists() and not path.is_dir():
+        frame = formats.read_file(path, request)
+    else:
+        frame = _read_many([path], request)
     if not len(frame):
         raise DataError("The table has no rows; give one with at least one comparison.")
+    if decimal:
+        frame.attrs["decimal"] = decimal
+    if keys is not None:
+        frame = join_key(frame, keys)
     return select_rows(frame, [where] if isinstance(where, str) else list(where))
 
 
-def _read_file(
-    path: Path, sheet: str | None, encoding: str | None, wanted: set[str]
-) -> pd.DataFrame:
-    suffix = path.suffix.lower()
-    if not path.exists() or path.is_dir():
-        raise DataError(f"There is no file {path}; check the path.")
-    if path.stat().st_size > MAX_BYTES:
-        raise DataError(f"{path} is over {MAX_BYTES:,} bytes. Read it with pandas and select rows.")
-    if sheet is not None and suffix not in _WORKBOOKS:
-        raise DataError(f"{path} is not a workbook, so it has no sheet {sheet!r}; leave sheet out.")
-    try:
-        if suffix in _WORKBOOKS:
-            return _read_workbook(path, sheet, wanted)
-        if suffix in (".sav", ".zsav"):
-            return _read_spss(path)
-        if suffix in (".parquet", ".pq"):
-            frame = pd.read_parquet(path)
-            return frame.reset_index(drop=not any(frame.index.names))
-        return _read_text(path, encoding, wanted)
-    except DataError:
-        raise
-    except Exception as error:  # each parser has its own classes for a damaged file
-        raise DataError(
-            f"Cannot read {path}: {str(error).strip()}. Repair that place, or save the table "
-            "again as CSV, Excel, SPSS or Parquet with the matching extension."
-        ) from None
+def _read_many(places: Sequence[Place], request: Request) -> pd.DataFrame:
+    paths, others = _list_files(places)
+    root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
+    names = [path.absolute().relative_to(root).as_posix() for path in paths]
+    tables = {}
+    for name, path in zip(names, paths, strict=True):
+        try:
+            tables[name] = formats.read_file(path, request)
+        except DataError as error:
+            raise DataError(error if name in str(error) else f"{name}: {error}") from None
+    # One file's "Choice" is another's "choice".
+    spelling: dict[str, Hashable] = {}
+    for table in tables.values():
+        known = [spelling.setdefault(columns.text(n).casefold(), n) for n in table.columns]
+        if len(set(known)) == len(known):
+            table.columns = pd.Index(known)
+    # As objects where types differ, since a gap would turn long whole numbers into floats.
+    alike = len({tuple(table.dtypes.items()) for table in tables.values()}) == 1
+    parts = {name: table if alike else table.astype(object) for name, table in tables.items()}
+    frame = pd.concat(parts, names=["file", "line"])
+    frame.attrs = _joined_facts(tables, frame.columns)
 
-
-def _read_text(path: Path, encoding: str | None, wanted: set[str]) -> pd.DataFrame:
-    from bs4 import UnicodeDammit
-    from clevercsv import Detector
-
-    content = path.read_bytes()
-    if encoding is None:
-        decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-        text, encoding = decoded.unicode_markup or "", decoded.original_encoding
-    else:
-        text = content.decode(encoding).removeprefix("\N{BYTE ORDER MARK}")
-    if "\0" in text:
-        raise DataError(
-            f"{path} is not a text table. Give it its real extension, such as .xlsx, or name its "
-            "encoding, as in encoding='utf-16-le' (--encoding)."
-        )
-    lines = list(islice(io.StringIO(text[:1_000_000], newline=None), _SAMPLE_LINES))
-    dialect = Detector().detect("".join(line[:500] for line in lines), delimiters=[*",;\t|"])
-    delimiter = (dialect and dialect.delimiter) or ","
-    width = max(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)), default=0)
-    if not width:
-        raise DataError(f"{path} is empty; give a table with a header and one row or more.")
-    grid = pd.read_csv(
-        io.BytesIO(text.encode()),
-        sep=delimiter,
-        names=range(width),
-        dtype=str,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    notes = [] if encoding and encoding.lower().startswith("utf") else [f"Read as {encoding}."]
-    return sheets.table_in(grid, wanted, notes, decimal_commas=delimiter == ";")
-
-
-def _read_workbook(path: Path, sheet: str | None, wanted: set[str]) -> pd.DataFrame:
-    _require("python_calamine", "excel", path)
-    book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
-    grids = {name: grid.map(columns.text).astype(str) for name, grid in book.items() if grid.size}
-    chosen = [name for name in grids if name == sheet]
-    if sheet is None:
-        chosen = [n for n, grid in grids.items() if sheets.has_header(grid, wanted)] or list(grids)
-    if len(chosen) != 1:
-        raise DataError(
-            f"{path} has the sheets {listing(grids, 12) or 'none with any cells'}. Choose one with "
-            "read_table(path, sheet=...) (--sheet)."
-        )
-    notes = [f"Read the sheet {chosen[0]!r}."] if len(grids) > 1 else []
-    return sheets.table_in(grids[chosen[0]], wanted, notes, decimal_commas=False)
-
-
-def _read_spss(path: Path) -> pd.DataFrame:
-    """Labels replace the codes of a fully labelled column. An answer may match either."""
-    _require("pyreadstat", "spss", path)
-    import pyreadstat
-
-    frame, metadata = pyreadstat.read_sav(str(path))
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
-    codes = {}
-    for name, labels in metadata.variable_value_labels.items():
-        if frame[name].dropna().isin(labels).all() and len(set(labels.values())) == len(labels):
-            frame[name] = frame[name].map(labels)
-            codes[name] = {label: code for code, label in labels.items()}
-    frame.attrs["codes"] = codes
+    column = "source_file" if "file" in spelling else "file"
+    stems = [name.removesuffix(formats.extension(Path(name))) for name in names]
+    own = dict(zip(names, stems if len(set(stems)) == len(names) else names, strict=True))
+    frame[column] = frame.index.get_level_values("file").map(own)
+    remark(frame, "notes", f"Read {plural(len(paths), 'file')}; the column {column!r} names each.")
+    if others:
+        remark(frame, "notes", f"Not tables, so passed over: {listing(p.name for p in others)}.")
+    if empty := [name for name, table in tables.items() if not len(table)]:
+        remark(frame, "doubts", f"There are no rows in {listing(empty)}. Check those files.")
     return frame
 
 
-def _require(module: str, extra: str, path: Path) -> None:
-    if find_spec(module) is None:
-        raise DataError(
-            f"Reading {path.name} needs the '{extra}' extra. In the project's folder, run "
-            f"pip install '.[{extra}]'; or save the table as CSV."
-        )
+def _list_files(places: Sequence[Place]) -> tuple[list[Path], list[Path]]:
+    """The files to read, and those in a folder that are of no known format."""
+    paths, others = [], []
+    for place in places:
+        if not isinstance(place, str | os.PathLike):
+            raise DataError(f"Cannot read a list of {type(place).__name__}; give a list of paths.")
+        path = Path(place).expanduser()
+        if path.is_dir():
+            # Hidden files and Excel's lock files are not the user's.
+            inside = [p for p in sorted(path.iterdir()) if not p.name.startswith((".", "~$"))]
+            found = [p for p in inside if p.is_file() and formats.is_known(p)]
+            others += [p for p in inside if p not in found]
+        else:
+            found = (
+                [path]
+                if path.exists()
+                else [*map(Path, sorted(glob.glob(str(path), recursive=True)))]
+            )
+        if not found:
+            what = "file of a supported format in" if path.is_dir() else "file"
+            raise DataError(f"There is no {what} {path}; check the path.")
+        paths += found
+    if not paths:
+        raise DataError("The list of files is empty; name at least one.")
+    if (twice := pd.Index([path.resolve() for path in paths]).duplicated()).any():
+        raise DataError(f"{paths[twice.argmax()]} is listed twice; list each file once.")
+    return paths, others
+
+
+def _joined_facts(
+    tables: dict[str, pd.DataFrame], every_column: pd.Index
+) -> dict[Hashable, object]:
+    """The `attrs` of several files' tables together."""
+    facts = {name: table.attrs for name, table in tables.items()}
+    joined: dict[Hashable, object] = {
+        "notes": [*dict.fromkeys(note for own in facts.values() for note in own.get("notes", ()))],
+        "doubts": [f"{name}: {d}" for name, own in facts.items() for d in own.get("doubts", ())],
+        "semicolons": all(own.get("semicolons") for own in facts.values()),
+        "absent": Facts(
+            {c: [name for name, t in tables.items() if c not in t] for c in every_column}
+        ),
+    }
+    for kind in ("labels", "user_missing", "questions"):
+        merged: Facts = Facts()
+        for name, own in facts.items():
+            for column, by_code in own.get(kind, {}).items():
+                if kind == "questions":
+                    merged.setdefault(column, by_code)
+                    continue
+                known = merged.setdefault(column, {})
+                if any(known.setdefault(code, label) != label for code, label in by_code.items()):
+                    raise DataError(
+                        f"{name} labels the codes of {column!r} otherwise than an earlier file. "
+                        "Recode the files alike."
+                    )
+        joined[kind] = merged
+    return joined

@@ -37,8 +37,8 @@ def trimmed(
         + data.object_covariates.shape[1]
         - object_table.shape[1],
     )
-    lost = [doubt for doubt in data.doubts if doubt not in kept.doubts]
-    return replace(kept, unsaved_doubts=(*data.unsaved_doubts, *lost))
+    lost = [doubt for doubt in data.doubts_for([]) if doubt not in kept.doubts]
+    return replace(kept, reader_doubts=(*data.reader_doubts, *lost))
 
 
 def _only(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:

@@ -77,8 +77,10 @@ class Records:
         What the reader did, in words.
     roles
         The user's names for the columns "first", "second" and "judge", where they had any.
-    unsaved, unsaved_doubts
-        In a saved fit, how many columns were left out, and the doubts that they raised.
+    reader_doubts
+        Doubts about the source, which these fields alone would not raise again.
+    unsaved
+        In a saved fit, how many columns were left out.
     """
 
     objects: pd.Index
@@ -96,7 +98,7 @@ class Records:
     notes: tuple[str, ...] = ()
     roles: dict[str, str] = field(default_factory=dict)
     unsaved: int = 0
-    unsaved_doubts: tuple[str, ...] = ()
+    reader_doubts: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.share)

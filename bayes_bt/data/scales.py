@@ -5,14 +5,16 @@ A scale turns answers into shares in [0, 1], where 1 is the most in favour of th
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_bt.data import columns
-from bayes_bt.errors import DataError, SpecError, listing
+from bayes_bt.data.columns import Key
+from bayes_bt.errors import SpecError
 
 MAX_CATEGORIES = 25
 
@@ -66,19 +68,24 @@ class Categories:
     ----------
     levels
         The answers, from the most in favour of the first object to the most in favour of the
-        second. With an odd number, the middle one is a tie.
+        second. With an odd number, the middle one is a tie. An inner list is one level with several
+        spellings, and is reported by the first.
     """
 
-    levels: Sequence[str | float | bool]
+    levels: Sequence[Any]
+    _position: dict[Key, int] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.levels, str | set) or not isinstance(self.levels, Iterable):
             raise SpecError(f"Categories({self.levels!r}) needs an ordered list, as in ['A', 'B'].")
-        levels = tuple(v.item() if isinstance(v, np.generic) else v for v in self.levels)
+        spellings = [list(v) if pd.api.types.is_list_like(v) else [v] for v in self.levels]
+        keys = [columns.code_keys(level) for level in spellings]
+        position = {key: at for at, level in enumerate(keys) for key in level}
+        if len(keys) < 2 or not all(keys) or "" in position or len(position) < sum(map(len, keys)):
+            raise SpecError(f"Categories({list(self.levels)!r}) needs two or more distinct levels.")
+        levels = tuple(v.item() if isinstance(v, np.generic) else v for v, *_ in spellings)
         object.__setattr__(self, "levels", levels)
-        keys = {columns.key(level) for level in levels} - {""}
-        if len(keys) < max(len(levels), 2):
-            raise SpecError(f"Categories({list(levels)!r}) needs two or more distinct levels.")
+        object.__setattr__(self, "_position", position)
         if len(levels) > MAX_CATEGORIES:
             raise SpecError(
                 f"Categories takes at most {MAX_CATEGORIES} levels, not {len(levels)}; "
@@ -96,8 +103,7 @@ class Categories:
 
     def share(self, answer: float | str) -> float | None:
         """The share that one answer stands for, or None if it is not a level."""
-        keys = [columns.key(level) for level in self.levels]
-        return float(self.shares[keys.index(answer)]) if answer in keys else None
+        return float(self.shares[self._position[answer]]) if answer in self._position else None
 
     def answers(self, shares: np.ndarray) -> np.ndarray:
         """Shares in the user's coding."""
@@ -114,43 +120,11 @@ class Categories:
         )
 
 
+@dataclass(frozen=True)
+class Winners:
+    """Each answer is the name of the object that won, or one of the words in `tie`."""
+
+    tie: Iterable[object] = ("tie", "draw")
+
+
 type Scale = Metric | Categories
-
-
-def read_answers(
-    values: pd.Series, scale: Scale, skipped: Iterable[object], not_shown: Iterable[object]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's share (NaN if unanswered), and whether its pair was shown."""
-    if not isinstance(scale, Metric | Categories):
-        raise SpecError(f"scale={scale!r} is not a scale; use Metric(...) or Categories([...]).")
-    skip_keys, unshown_keys = columns.code_keys(skipped), columns.code_keys(not_shown)
-    if both := skip_keys & unshown_keys:
-        raise SpecError(f"{listing(both)} is declared both as skipped and as not shown; keep one.")
-    if "" in unshown_keys:
-        unshown_keys |= {k for k in columns.ABSENT - skip_keys if scale.share(k) is None}
-    codes, uniques = columns.distinct(values)
-    keys = [columns.key(value) for value in uniques]
-    if coded := values.attrs.get("codes", {}).get(values.name):
-        # An SPSS answer is known by its label where the user named that, and else by its code.
-        named = [k in skip_keys | unshown_keys or scale.share(k) is not None for k in keys]
-        keys = [
-            k if known else columns.key(coded.get(value, value))
-            for k, value, known in zip(keys, uniques, named, strict=True)
-        ]
-    declared = np.array([k in skip_keys or k in unshown_keys for k in keys])
-    shares = np.array([scale.share(k) for k in keys], dtype=float)
-    shares[declared] = np.nan
-    off_scale = np.isnan(shares) & ~declared & np.array([k not in columns.ABSENT for k in keys])
-    if off_scale.any():
-        numbers = [k for k, d in zip(keys, declared, strict=True) if isinstance(k, float) and not d]
-        observed = f" Its numbers run from {min(numbers):g} to {max(numbers):g}." if numbers else ""
-        if isinstance(scale, Categories) and not numbers and off_scale.all():
-            observed = " If it names the winner, use from_winners (--winner)."
-        raise DataError(
-            f"Column {values.name!r} holds "
-            f"{listing(columns.text(uniques[i]) for i in np.flatnonzero(off_scale))} in "
-            f"{columns.places(values, off_scale[codes])}, which is off the scale {scale!r}."
-            f"{observed} Correct the value or the scale, or declare a code for an unanswered "
-            "pair with skipped=[...] or not_shown=[...] (--skipped, --not-shown)."
-        )
-    return shares[codes], np.array([k not in unshown_keys for k in keys])[codes]

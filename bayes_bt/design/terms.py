@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bayes_bt.data import columns
+from bayes_bt.data import columns, numerals
+from bayes_bt.data.covariates import could_be_ticks, holds_dates
 from bayes_bt.design.basis import Basis
 from bayes_bt.design.formulas import MAX_TERMS, check_formula
 from bayes_bt.errors import DataError, SpecError, listing
@@ -140,6 +141,9 @@ class Terms:
                 f"{self._where}: {name!r} is absent or infinite in {columns.places(frame, gaps)}. "
                 "Fill it in, remove those rows, or leave the covariate out."
             )
+        settled = numeric or isinstance(values.dtype, pd.CategoricalDtype)
+        if learn and not settled and name not in self._checked.categorical:
+            self._refuse_unsettled(values, name)
         if learn and (not numeric or name in self._checked.categorical):
             self._levels[name] = self._learn_levels(values, name)
         if name not in self._levels:
@@ -162,6 +166,20 @@ class Terms:
             return pd.Series(levels[found[codes]])
         return pd.Series(pd.Categorical.from_codes(found[codes], levels))
 
+    def _refuse_unsettled(self, values: pd.Series, name: str) -> None:
+        if holds_dates(values):
+            raise DataError(
+                f"{self._where}: {name!r} holds dates. Add a column that is a number, such as the "
+                f"days since the first, or write C({name}) to give each date its own term."
+            )
+        cells = list(values.unique())
+        if could_be_ticks(cells) or None not in map(columns.number, cells):
+            raise DataError(
+                f"{self._where}: {name!r} holds {listing(cells, 3)}, which may be decimals, "
+                "thousands or lists of ticked boxes. For numbers, read the file with decimal= "
+                f"(--decimal); for categories, write C({name})."
+            )
+
     def _learn_levels(self, values: pd.Series, name: str) -> pd.Index:
         levels = values.astype("category").cat.remove_unused_categories().cat.categories
         words = np.array([columns.number(level) is None for level in levels])
@@ -178,7 +196,7 @@ class Terms:
             if written.str.fullmatch(_DECORATED_NUMBER).mean() > 0.5 and words.any():
                 raise DataError(
                     f"{self._where}: {name!r} holds {listing(levels[words], 3)}. Write them as "
-                    f"plain numbers, or write C({name}) if they are categories."
+                    f"plain numbers, or write C({name}) if they are categories. {numerals.ADVICE}"
                 )
             columns.refuse_twins(written, f"{self._where}, {name!r}", f"write C({name})")
         if len(levels) > MAX_TERMS:

@@ -24,13 +24,19 @@ class Option:
 
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments that build an equal option."""
-        return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
+        return _fields(self)
 
     def __str__(self) -> str:
         """The shortest call that builds an equal option."""
         defaults = {field.name: field.default for field in fields(self)}
         changed = [f"{k}={v!r}" for k, v in self.arguments().items() if v != defaults.get(k)]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def _fields(option: Any) -> dict[str, Any]:
+    return {
+        field.name: plain(getattr(option, field.name)) for field in fields(option) if field.init
+    }
 
 
 def plain(value: Any) -> Any:
@@ -51,7 +57,7 @@ def plain(value: Any) -> Any:
 def to_json(value: Any) -> Any:
     """An option, or a container of options, as lists, dicts and scalars."""
     if type(value) in OPTION_TYPES.values():
-        arguments = value.arguments() if isinstance(value, Option) else vars(value)
+        arguments = value.arguments() if isinstance(value, Option) else _fields(value)
         return {"type": type(value).__name__} | {k: to_json(v) for k, v in arguments.items()}
     value = plain(value)
     if isinstance(value, dict):

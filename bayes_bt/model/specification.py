@@ -144,6 +144,12 @@ class Specification:
         """Which rows the likelihood scores: a skip counts only under a model of skipping."""
         return self.data.answered | (self.skipping is not None)
 
+    @cached_property
+    def doubts(self) -> list[str]:
+        """The data's doubts, less those about columns that the model does not use."""
+        formulas = [t for e in self.design.effects.values() for t in (e.terms, e.level_terms) if t]
+        return self.source.doubts_for({name for t in formulas for name in t.columns.values()})
+
     def describe(self, *, hints: bool = True) -> list[str]:
         """The model in words, a line for each part, with hints on its options."""
         options = self.options

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_bt.data import columns
-from bayes_bt.data.assembly import covariate_table, pick
+from bayes_bt.data.assembly import pick
+from bayes_bt.data.covariates import covariate_table
 from bayes_bt.data.files import Source, read_table
+from bayes_bt.data.labels import as_names
 from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Metric
 from bayes_bt.design.layout import Design
@@ -89,6 +91,8 @@ def _rows(data: Records, new: Source | Records) -> tuple[Records, np.ndarray]:
         if names["judge"].casefold() not in written:
             del names["judge"]
         picked, others = pick(frame, **names)
+        picked["first"], picked["second"] = as_names(picked["first"], picked["second"])
+        picked |= {"judge": as_names(picked["judge"])[0]} if "judge" in picked else {}
         covariates = covariate_table(others)
     first, second = (data.locate(picked[side].tolist(), side) for side in ("first", "second"))
     if (same := first == second).any():

@@ -36,7 +36,11 @@ def simulate(model: Specification, point: np.ndarray, rng: np.random.Generator) 
     """New answers to the model's own comparisons."""
     share = replicate(model, point[None], rng)[0]
     return replace(
-        model.data.singly(), share=share, discount=None, notes=("The answers are simulated.",)
+        model.data.singly(),
+        share=share,
+        discount=None,
+        reader_doubts=(),
+        notes=("The answers are simulated.",),
     )
 
 

@@ -69,7 +69,7 @@ def write(
             "covariates": covariate_columns,
             "object_covariates": trait_columns,
             "unsaved": data.unsaved,
-            "unsaved_doubts": data.unsaved_doubts,
+            "reader_doubts": data.reader_doubts,
             LEARN_FROM_DISTINCT: data.covariates.attrs.get(LEARN_FROM_DISTINCT, False),
         },
         "options": {name: to_json(value) for name, value in model.options.items()},
@@ -141,7 +141,7 @@ def read[Spec: Specification](
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
     learns = re.search(r"\b(center|scale|standardize|poly|bs|cr|cc)\(", str(header["terms"]))
-    added = {"unsaved": 0, "unsaved_doubts": [], LEARN_FROM_DISTINCT: bool(learns)}
+    added = {"unsaved": 0, "reader_doubts": [], LEARN_FROM_DISTINCT: bool(learns)}
     return header | {"data": header["data"] | added}
 
 
@@ -193,7 +193,7 @@ def _comparisons(header: Mapping[str, Any], groups: Mapping[str, xr.Dataset]) ->
         notes=tuple(header["notes"]),
         roles=header["roles"],
         unsaved=header["unsaved"],
-        unsaved_doubts=tuple(header["unsaved_doubts"]),
+        reader_doubts=tuple(header["reader_doubts"]),
         **fields,
     )
 
@@ -202,8 +202,9 @@ def _pack(table: pd.DataFrame) -> tuple[xr.Dataset, list[dict[str, Any]]]:
     """Numbers as they are, and categories as codes, with the names and levels kept apart."""
     arrays, described = {}, []
     for at, (name, values) in enumerate(table.items()):
-        levels = None
-        if isinstance(values.dtype, pd.CategoricalDtype):
+        levels, plain_text = None, pd.api.types.is_string_dtype(values.dtype)
+        if plain_text or isinstance(values.dtype, pd.CategoricalDtype):
+            values = values.astype("category")
             found = values.cat.categories
             numeric = pd.api.types.is_numeric_dtype(found)
             levels, values = (
@@ -211,7 +212,7 @@ def _pack(table: pd.DataFrame) -> tuple[xr.Dataset, list[dict[str, Any]]]:
                 values.cat.codes,
             )
         arrays[f"column_{at}"] = ("row", values.to_numpy())
-        described.append({"name": name, "levels": levels})
+        described.append({"name": name, "levels": levels, "text": plain_text})
     return xr.Dataset(arrays), described
 
 
@@ -219,9 +220,9 @@ def _unpack(arrays: xr.Dataset, described: list[dict[str, Any]], index: pd.Index
     table = {}
     for at, column in enumerate(described):
         values, levels = arrays[f"column_{at}"].values, column["levels"]
-        table[column["name"]] = (
-            values if levels is None else pd.Categorical.from_codes(values, levels)
-        )
+        if levels is not None:
+            values = pd.Categorical.from_codes(values, levels)
+        table[column["name"]] = values.astype(object) if column.get("text") else values
     return pd.DataFrame(table, index=index)
 
 

@@ -96,7 +96,7 @@ def diagnose(fit: Posterior) -> Diagnosis:
     findings = [
         Finding("Convergence", convergence.ok, " ".join([str(convergence), *convergence.problems]))
     ]
-    findings += [Finding("Data", False, doubt) for doubt in fit.model.source.doubts]
+    findings += [Finding("Data", False, doubt) for doubt in fit.model.doubts]
     for name, check in (
         ("Influence", _influence),
         ("Priors", _priors),

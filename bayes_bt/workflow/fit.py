@@ -188,11 +188,11 @@ class Fit(Posterior):
 
     def __repr__(self) -> str:
         table = self.headline().to_string(max_rows=20, float_format=figure)
-        return "\n".join([*self.describe(), *self.model.source.doubts, table])
+        return "\n".join([*self.describe(), *self.model.doubts, table])
 
     def _repr_html_(self) -> str:
         table = self.headline().to_html(max_rows=20, float_format=figure)
-        lines = [*self.describe(), *self.model.source.doubts]
+        lines = [*self.describe(), *self.model.doubts]
         return f"<p>{'<br>'.join(map(escape, lines))}</p>{table}"
 
     def __getstate__(self) -> dict[str, Any]:

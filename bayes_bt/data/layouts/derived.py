@@ -5,27 +5,37 @@ that correlation is rho, an object's total over its pairs has 1 + (m - 2) rho ti
 that independence would give it. Each pair is discounted by that factor.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_bt.data import columns
+from bayes_bt.data import columns, numerals
+from bayes_bt.data.answers import Codes, read_answers
 from bayes_bt.data.assembly import assemble, pick
+from bayes_bt.data.labels import as_names
+from bayes_bt.data.layouts.long import row_numbers
 from bayes_bt.data.records import plural, refuse_too_many
-from bayes_bt.data.scales import Categories, Metric, Scale, read_answers
-from bayes_bt.errors import DataError, SpecError, require_choice
+from bayes_bt.data.scales import Categories, Metric, Scale
+from bayes_bt.data.suspicions import odd_marks, stray_codes
+from bayes_bt.data.tables import remark
+from bayes_bt.data.trials import only_trials
+from bayes_bt.errors import DataError, SpecError, listing, require_choice
 
 # For differences it is 1/2. For their signs it is 1/3, the variance of Kendall's statistic.
 _CORRELATION = {"rating": 1 / 2, "time": 1 / 2, "rank": 1 / 3}
+
+type Values = Hashable | Sequence[Hashable] | Mapping[Hashable, object]
 
 
 def derived_fields(
     frame: pd.DataFrame,
     *,
     kind: str,
-    values: Hashable | Sequence[Hashable],
+    values: Values,
     item: Hashable,
     judge: Hashable,
     scale: Metric | None,
@@ -37,10 +47,10 @@ def derived_fields(
     require_choice("kind", kind, _CORRELATION)
     if isinstance(scale, Metric) != (kind == "rating"):
         raise SpecError("Ratings, and only ratings, need scale=Metric(first=best, second=worst).")
-    picked, others = _long_form(frame, values, item, judge)
-    value = _numbers(picked["values"], kind, scale, skipped)
-    (judges,), _ = columns.names(picked["judge"], case_sensitive=case_sensitive)
-    (items,), names = columns.names(picked["item"], case_sensitive=case_sensitive)
+    picked, others = _long_form(frame, values, item, judge, partial(_numbers, kind, scale, skipped))
+    value = picked["values"].to_numpy()
+    (judges,), _ = columns.names(*as_names(picked["judge"]), case_sensitive=case_sensitive)
+    (items,), names = columns.names(*as_names(picked["item"]), case_sensitive=case_sensitive)
     keys = pd.DataFrame({"judge": judges, "item": items, "row": np.arange(len(value))})
     if (twice := keys.duplicated(["judge", "item"], keep=False).to_numpy()).any():
         raise DataError(
@@ -75,40 +85,75 @@ def derived_fields(
         ordered=False,
         case_sensitive=case_sensitive,
         notes=notes,
+        doubts=[*_doubts(kind, value, scale, len(names), others)],
         **shared,
     ) | {"discount": 1 / (1 + (sizes[judges[a]] - 2) * _CORRELATION[kind])}
 
 
 def _long_form(
-    frame: pd.DataFrame, values: Hashable | Sequence[Hashable], item: Hashable, judge: Hashable
+    frame: pd.DataFrame,
+    values: Values,
+    item: Hashable,
+    judge: Hashable,
+    read: Callable[[pd.Series], np.ndarray],
 ) -> tuple[dict[str, pd.Series], pd.DataFrame]:
-    if not isinstance(values, list | tuple):
+    """A row for each judge and object, with its value as a number."""
+    if not isinstance(values, list | Mapping):
         if item is None or judge is None:
             raise SpecError("With one column of values, name the item and judge columns too.")
-        return pick(frame, values=values, item=item, judge=judge)
+        picked, others = only_trials(
+            *pick(frame, values=values, item=item, judge=judge), ("item", "item")
+        )
+        return picked | {"values": pd.Series(read(picked["values"]), others.index)}, others
     picked, frame = pick(frame, judge=judge)
     labels = [columns.find(frame, name, "values") for name in values]
+    names = list(values.values()) if isinstance(values, Mapping) else _object_names(frame, labels)
     rows = np.repeat(np.arange(len(frame)), len(labels))
     others = frame.drop(columns=labels).iloc[rows]
+    numbers = np.column_stack([read(frame[label]) for label in labels]).ravel()
     return {
-        "values": pd.Series(frame[labels].to_numpy(object).ravel(), others.index, name="values"),
-        "item": pd.Series(labels * len(frame), others.index, name="values"),
-        "judge": picked["judge"].iloc[rows] if picked else pd.Series(rows + 1, others.index),
+        "values": pd.Series(numbers, others.index),
+        "item": pd.Series(names * len(frame), others.index, name="values"),
+        "judge": picked.get("judge", row_numbers(frame)).iloc[rows],
     }, others
 
 
+def _object_names(frame: pd.DataFrame, labels: list[Hashable]) -> list[Any]:
+    """The columns' names; but a survey's "Q1_2", asked as "Rate each - tea", is tea."""
+    questions = [frame.attrs.get("questions", {}).get(label, "") for label in labels]
+    names = [question.rpartition(" - ")[2] for question in questions]
+    numbered = all(re.fullmatch(r"Q\w*\d", str(label)) for label in labels)
+    if not (numbered and all(names) and len(set(names)) == len(names)):
+        return labels
+    remark(frame, "notes", "The objects are named as in the questions' texts.")
+    return names
+
+
 def _numbers(
-    cells: pd.Series, kind: str, scale: Metric | None, skipped: Iterable[object]
+    kind: str, scale: Metric | None, skipped: Iterable[object], cells: pd.Series
 ) -> np.ndarray:
     if scale is not None:
-        return read_answers(cells, scale, skipped, ())[0]
-    codes, uniques = columns.distinct(cells)
-    declared = columns.code_keys(skipped)
-    blank = np.array([columns.key(value) in declared for value in uniques])[codes]
-    numbers = columns.amounts(cells.astype(object).mask(blank), whole=False, blank_allowed=True)
+        return read_answers(cells, scale, Codes.of(skipped)).share
+    numbers = numerals.amounts(cells, whole=False, blank_allowed=True, skipped=skipped)
     if kind == "time" and (zero := numbers == 0).any():
         raise DataError(f"A time is 0 in {columns.places(cells, zero)}; correct or blank it.")
     return numbers
+
+
+def _doubts(
+    kind: str, value: np.ndarray, scale: Metric | None, n_objects: int, rows: pd.DataFrame
+) -> Iterator[str]:
+    remedy = "declare it with skipped=[...] (--skipped)"
+    if scale is not None:
+        yield from odd_marks(value, scale, rows, of_pairs=False)
+    elif kind == "time":
+        yield from stray_codes(value, rows, "The time", remedy)
+    elif (odd := (value < 1) | (value > n_objects)).any():
+        yield (
+            f"Ranks of {n_objects} objects run from 1 to {n_objects}, but "
+            f"{listing(map(columns.text, np.unique(value[odd])))} is in "
+            f"{columns.places(rows, odd)}. If it means not ranked, {remedy}."
+        )
 
 
 def _compare(
