@@ -57,7 +57,7 @@ def test_a_retry_says_why_even_in_a_pipe(plain_fit, monkeypatch, capsys):
     monkeypatch.setattr(sampling, "assess", lambda fit: next(verdicts))
     assert plain_fit.model.fit(seed=1).settings["thin"] == 4
     said = capsys.readouterr().err
-    assert "R-hat 1.020" in said
+    assert "R-hat is 1.020" in said
     assert "Sampling again with chains 4 times as long" in said
 
 

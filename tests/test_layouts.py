@@ -129,3 +129,9 @@ def test_data_that_look_misread_say_so(change, options, doubt):
     data = surveys.long(change(frame), surveys.METRIC, **options)
     assert len(data.doubts) == (doubt is not None)
     assert doubt is None or doubt in repr(data)
+
+
+@pytest.mark.parametrize(("common", "rare"), [("Somalia", "Somaliland"), ("KC", "KCB")])
+def test_a_rare_name_that_only_contains_a_common_one_raises_no_doubt(common, rare):
+    frame = surveys.frame_of(TIES).replace({"A": common})
+    assert not surveys.long(frame.assign(first=[rare, *frame["first"][1:]]), TIES).doubts

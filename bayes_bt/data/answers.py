@@ -46,10 +46,7 @@ def read_answers(values: pd.Series, scale: Scale, codes: Codes) -> Answers:
         readings.append(
             [columns.key(named.get(v, "" if pd.isna(v) else f"code {v}")) for v in uniques]
         )
-    attempts = []
-    for reading in readings:
-        shares = np.array([scale.share(key) for key in reading], dtype=float)
-        attempts.append(_sort_out(values, uniques, reading, shares, codes))
+    attempts = [_sort_out(values, uniques, k, scale.shares_of(k), codes) for k in readings]
     answers, stray = min(attempts, key=lambda attempt: attempt[1].sum())
     if stray.any():
         numbers = [k for k in keys if not isinstance(k, str) and k not in {*codes[0], *codes[1]}]
@@ -113,6 +110,8 @@ def _sort_out(
     named, missing = fact(values, "labels"), fact(values, "user_missing")
 
     def among(declared: set[Key] | frozenset[str]) -> np.ndarray:
+        if not declared:
+            return np.zeros(len(keys), dtype=bool)
         found = np.array([key in declared for key in keys], dtype=bool)
         for at, value in enumerate(uniques if named else ()):
             label = columns.key(named.get(value, value))

@@ -65,7 +65,6 @@ def number(value: object) -> float | None:
             if math.isnan(value)
             else float(value)
         )
-    # A slider can give a million distinct values, so the plain ones skip the tidying.
     if not (isinstance(value, str) and _NUMBER.fullmatch(value)):
         value = text(value).replace("\N{MINUS SIGN}", "-")
         if not _NUMBER.fullmatch(value):
@@ -75,8 +74,11 @@ def number(value: object) -> float | None:
 
 def key(value: object) -> Key:
     """What an answer is matched by: its number, or else its text in lower case."""
+    # A slider can give a million distinct values, so the plain ones come first.
     if type(value) is float:
         return "" if math.isnan(value) else value
+    if type(value) is str and "." in value and _NUMBER.fullmatch(value):
+        return float(value)
     parsed = number(value)
     return text(value).casefold() if parsed is None else parsed
 

@@ -5,70 +5,72 @@ import io
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from bayes_bt.data import columns, sheets
-from bayes_bt.data.tables import Request, remark
+from bayes_bt.data.tables import Request
 from bayes_bt.errors import DataError
 
 _DELIMITERS = (",", ";", "\t", "|", " ")
-_SAMPLE = 2_000_000
-_ROWS_AT_ONCE = 20_000
+_SPELT_OUT = {"\\t": "\t", "tab": "\t", "space": " "}
+_SAMPLE = 500_000
+_ROWS_AT_ONCE = 2000
+
+
+class _Split(NamedTuple):
+    """The cells under the header, with each row's first line and its number of cells.
+
+    `reach` counts a row's cells up to the last one that holds anything.
+    """
+
+    cells: list[Any]
+    lines: np.ndarray
+    lengths: np.ndarray
+    reach: np.ndarray
 
 
 def read_delimited(text: str, request: Request, notes: list[str]) -> pd.DataFrame:
     """The rows under the header."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may hold a conversation
-    delimiter = {"\\t": "\t", "tab": "\t", "space": " "}.get(
-        request.delimiter or "", request.delimiter
-    )
+    sample, delimiter = text[:_SAMPLE], _SPELT_OUT.get(request.delimiter or "", request.delimiter)
     if delimiter is None:
-        delimiter = max(_DELIMITERS, key=lambda mark: _suitability(text, mark, request.wanted))
+        delimiter = max(_DELIMITERS, key=lambda mark: _suitability(sample, mark, request.wanted))
     if len(delimiter) != 1:
         raise DataError(f"delimiter={delimiter!r} is not valid; give one character.")
-    head = sheets.head(_rows(text[:_SAMPLE], delimiter))
+    head = sheets.head(_rows(sample, delimiter))
     at = sheets.header_position(head, request.wanted)
-    reader = _rows(text, delimiter)
-    next(islice(reader, at, None))
-    header_line = reader.line_num
-    lines, rows = _remaining(reader)
-    lengths, width = np.asarray(rows.value_lengths()), len(head[at])
-    starts, cells = np.asarray(rows.offsets)[:-1], pc.utf8_trim_whitespace(rows.flatten())
-    index = pd.Index(lines, name="line")
+    next(islice(reader := _rows(sample, delimiter), at, None))
+    line, width = reader.line_num, len(head[at])
+    split = _split_even(text, line, delimiter, width) or _split_any(text, line, delimiter, width)
+    index = pd.Index(split.lines, name="line")
+    body = pd.DataFrame({n: cells.to_pandas().array for n, cells in enumerate(split.cells)}, index)
+    filled = split.reach > 0
 
-    def column(number: int) -> pd.Series:
-        taken = cells.take(pa.array(starts + number, mask=lengths <= number))
-        return taken.fill_null("").to_pandas().set_axis(index)
-
-    if (
-        _names_rows(text, header_line, delimiter, lengths, width)
-        and column(0)[lengths > 0].is_unique
-    ):
+    names_rows = set(np.unique(split.lengths[filled])) == {width + 1} and body[0][filled].is_unique
+    if names_rows and _written_by_r(sample.splitlines()[line - 1], delimiter):
         head[at], width = ["", *head[at]], width + 1
-    body = pd.DataFrame({number: column(number) for number in range(width)})
-    doubts = _swallowed_rows(body, delimiter)
-    filled = np.append(0, np.cumsum(np.asarray(pc.binary_length(cells)) > 0))
-    if (long := filled[starts + lengths] > filled[starts + np.minimum(lengths, width)]).any():
+    body = body.iloc[:, :width]
+    doubts = _swallowed_rows(body, delimiter) if '"' in text else []
+    if (long := split.reach > width).any():
         raise DataError(
             f"There are more cells than the header's {width} in {columns.places(body, long)}. Put "
             f"quotes around a cell that holds {delimiter!r}, as a decimal comma or a comment may; "
             "give every column a heading; or name the delimiter= (--delimiter)."
         )
     headed = max(number for number, name in enumerate(head[at]) if name.strip()) + 1
-    if (short := (lengths < headed) & (filled[starts + lengths] > filled[starts])).any():
+    if (short := filled & (split.lengths < headed)).any():
         doubts.append(
             f"There are fewer cells than headings in {columns.places(body, short)}, and the last "
             "ones were taken as blank. If a cell is missing further left, put it in."
         )
-    table = sheets.under_header(head, at, body, notes, header_line)
-    table.attrs["semicolons"] = delimiter == ";"
-    for doubt in doubts:
-        remark(table, "doubts", doubt)
+    table = sheets.under_header(head, at, body, notes, line)
+    table.attrs |= {"semicolons": delimiter == ";", "doubts": doubts}
     return table
 
 
@@ -76,9 +78,9 @@ def _rows(text: str, delimiter: str) -> Any:
     return csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
 
 
-def _suitability(text: str, delimiter: str, wanted: set[str]) -> tuple[int, ...]:
+def _suitability(sample: str, delimiter: str, wanted: set[str]) -> tuple[int, ...]:
     """The named columns decide. With none, the delimiter that gives the most rows of one width."""
-    head = sheets.head(_rows(text[:_SAMPLE], delimiter))
+    head = sheets.head(_rows(sample, delimiter))
     widths = Counter(len(row) for row in head.values() if len(row) > 1)
     width, rows = widths.most_common(1)[0] if widths else (0, 0)
     names = sheets.most_names(head, wanted)
@@ -86,27 +88,59 @@ def _suitability(text: str, delimiter: str, wanted: set[str]) -> tuple[int, ...]
     return names * (names > 1), usual, rows, names, width
 
 
-def _remaining(reader: Any) -> tuple[np.ndarray, pa.LargeListArray]:
-    """The line on which each further row starts, and its cells."""
-    ends = [reader.line_num]
+def _split_even(text: str, header_line: int, delimiter: str, width: int) -> _Split | None:
+    """By Arrow, which is several times faster but takes no ragged rows and no padded quotes."""
+    if delimiter == " " or f'{delimiter} "' in text:
+        return None
+    names = [str(number) for number in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            io.BytesIO(text.encode()),
+            arrow_csv.ReadOptions(column_names=names, skip_rows=header_line),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    heights = np.ones(len(table), dtype=int)
+    for cells in table.columns if '"' in text else ():
+        heights += np.asarray(pc.count_substring(cells, "\n"))
+    lines, lengths = header_line + 1 + heights.cumsum() - heights, np.full(len(table), width)
+    return _Split([*map(pc.utf8_trim_whitespace, table.columns)], lines, lengths, lengths)
+
+
+def _split_any(text: str, header_line: int, delimiter: str, width: int) -> _Split:
+    """Rows of any length, of which one more column than the header has is kept."""
+    reader, ends = _rows(text, delimiter), [header_line]
 
     def rows() -> Iterator[list[str]]:
         for row in reader:
-            ends.append(reader.line_num)
-            yield row
+            if reader.line_num > header_line:
+                ends.append(reader.line_num)
+                yield row
 
     kind, source = pa.large_list(pa.large_string()), rows()
     batches = [pa.array([], kind)]
     while batch := list(islice(source, _ROWS_AT_ONCE)):
         batches.append(pa.array(batch, kind))
-    return np.array(ends[:-1], dtype=int) + 1, pa.concat_arrays(batches)
+    lists = pa.concat_arrays(batches)
+    starts, lengths = np.asarray(lists.offsets)[:-1], np.asarray(lists.value_lengths())
+    flat = pc.utf8_trim_whitespace(lists.flatten())
+    filled = np.append(-1, np.flatnonzero(np.asarray(pc.binary_length(flat))))
+    reach = (filled[np.searchsorted(filled, starts + lengths) - 1] + 1 - starts).clip(0)
+    cells = [
+        flat.take(pa.array(starts + number, mask=lengths <= number)).fill_null("")
+        for number in range(width + 1)
+    ]
+    return _Split(cells, np.array(ends[:-1], dtype=int) + 1, lengths, reach)
 
 
-def _names_rows(text: str, line: int, delimiter: str, lengths: np.ndarray, width: int) -> bool:
-    """Whether this is R's write.table, which heads no row names and quotes or spaces its header."""
-    header = text[:_SAMPLE].splitlines()[line - 1].split(delimiter)
-    by_r = delimiter == " " or all(len(name) > 1 and name[0] == name[-1] == '"' for name in header)
-    return by_r and set(np.unique(lengths)) - {0} == {width + 1}
+def _written_by_r(header: str, delimiter: str) -> bool:
+    """write.table, which gives row names no heading, separates by spaces or quotes each heading."""
+    names = header.split(delimiter)
+    return delimiter == " " or all(len(name) > 1 and name[0] == name[-1] == '"' for name in names)
 
 
 def _swallowed_rows(body: pd.DataFrame, delimiter: str) -> list[str]:

@@ -56,5 +56,7 @@ def _misspellings(data: Records) -> Iterator[str]:
     for name, count in zip(data.objects, np.asarray(uses), strict=True):
         digits = re.findall(r"\d+", name)  # which tell versions apart, and are seldom a slip
         common = [n for n in data.objects[uses >= 10 * count] if re.findall(r"\d+", n) == digits]
+        # A slip changes the length by one at most, and short names are often alike by design.
+        common = [n for n in common if abs(len(n) - len(name)) <= 1 and len(n) > 3]
         for like in difflib.get_close_matches(name, common, 1, 0.8):
             yield f"{name!r} is in only {plural(count, 'row')}. If it means {like!r}, correct it."

@@ -88,7 +88,7 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
 
 def _read_text(path: Path, request: Request) -> pd.DataFrame:
     text, notes = _decode(path, request.encoding)
-    if not text.strip():
+    if not text or text.isspace():
         raise DataError(f"{path} is empty; give a table with a header and one row or more.")
     return read_delimited(text, request, notes)
 
@@ -162,7 +162,7 @@ def _read_r(path: Path, request: Request) -> pd.DataFrame:
     _require("rdata", "r", path)
     import rdata
 
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **_R_CLASSES}
+    classes: dict[Any, Any] = {**rdata.conversion.DEFAULT_CLASS_MAP, **_R_CLASSES}
     classes |= dict.fromkeys(_R_FRAMES, classes["data.frame"])
     options: dict[str, Any] = {"constructor_dict": classes}
     options["default_encoding"] = request.encoding or "utf-8"

@@ -18,7 +18,7 @@ _FORMS = {
     ".": (re.compile(_SIGN + r"[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?"), "[, ]"),
 }
 _COULD_BE_THOUSANDS = re.compile(_SIGN + r"[1-9]\d{0,2}[.,]\d{3}")
-ADVICE = "If the numbers have a decimal comma or thousands, name the decimal mark with decimal= (--decimal)."
+ADVICE = "If numbers have a decimal comma or thousands, name the mark with decimal= (--decimal)."
 
 
 def keys_of(values: pd.Series) -> tuple[np.ndarray, list[object], list[Key]]:

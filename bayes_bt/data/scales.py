@@ -42,15 +42,14 @@ class Metric:
         for name, end in zip(("first", "second"), ends, strict=True):
             object.__setattr__(self, name, int(end) if isinstance(end, Integral) else float(end))
 
-    def share(self, answer: float | str) -> float | None:
-        """The share that one answer stands for, or None if it is off the scale."""
-        if isinstance(answer, str):
-            return None
-        share = (answer - self.second) / (self.first - self.second)
+    def shares_of(self, answers: list[Key]) -> np.ndarray:
+        """The share that each answer stands for, or NaN if it is off the scale."""
+        marks = np.array([np.nan if type(answer) is str else answer for answer in answers], float)
+        share = (marks.clip(-1e300, 1e300) - self.second) / (self.first - self.second)
         # Rounding must not move an answer off an end or the centre, which have their own masses.
-        if -1 < share < 2 and abs(share - (nearest := round(2 * share) / 2)) < 1e-14:
-            share = nearest
-        return share if 0 <= share <= 1 else None
+        nearest = np.round(2 * share) / 2
+        share = np.where(abs(share - nearest) < 1e-14, nearest + 0.0, share)
+        return np.where((share >= 0) & (share <= 1), share, np.nan)
 
     def answers(self, shares: np.ndarray) -> np.ndarray:
         """Shares in the user's coding."""
@@ -101,9 +100,10 @@ class Categories:
         """Which level each share stands for; -1 for no answer."""
         return np.nan_to_num(np.rint((1 - shares) * (len(self.levels) - 1)), nan=-1).astype(int)
 
-    def share(self, answer: float | str) -> float | None:
-        """The share that one answer stands for, or None if it is not a level."""
-        return float(self.shares[self._position[answer]]) if answer in self._position else None
+    def shares_of(self, answers: list[Key]) -> np.ndarray:
+        """The share that each answer stands for, or NaN if it is not a level."""
+        positions = np.array([self._position.get(answer, -1) for answer in answers], dtype=int)
+        return np.append(self.shares, np.nan)[positions]
 
     def answers(self, shares: np.ndarray) -> np.ndarray:
         """Shares in the user's coding."""

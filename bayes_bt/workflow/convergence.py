@@ -13,6 +13,8 @@ from bayes_bt.workflow.mixing import mixing
 
 # The usual limits, which suit a handful of parameters.
 MAX_RHAT, MIN_ESS, _HANDFUL = 1.01, 400, 10
+# The effects of single judges are many, and each is read only roughly.
+_MAX_JUDGE_RHAT = 1.05
 
 
 def allowance(count: int) -> float:
@@ -32,8 +34,8 @@ class Convergence:
     ----------
     parameters
         How many parameters those are made from. The limits allow for their number.
-    judge_rhat, judge_effects
-        The worst R-hat among the effects of single judges, and their number.
+    judge_rhat
+        The worst R-hat among the effects of single judges.
     """
 
     rhat: float
@@ -44,7 +46,6 @@ class Convergence:
     draws: int
     parameters: int = 1
     judge_rhat: float = 1.0
-    judge_effects: int = 0
 
     @property
     def mixed(self) -> bool:
@@ -80,11 +81,11 @@ class Convergence:
 
     def _mixing_problems(self) -> list[str]:
         problems = []
-        for whose, rhat, count in (
-            ("", self.rhat, self.parameters),
-            (" for a judge's own effect", self.judge_rhat, self.judge_effects),
+        for whose, rhat, limit in (
+            ("", self.rhat, 1 + (MAX_RHAT - 1) * allowance(self.parameters)),
+            (" for a judge's own effect", self.judge_rhat, _MAX_JUDGE_RHAT),
         ):
-            if not rhat < (limit := 1 + (MAX_RHAT - 1) * allowance(count)):
+            if not rhat < limit:
                 problems.append(
                     f"R-hat is {rhat:.3f}{whose} and the limit is {limit:.3f}, so the chains "
                     "disagree; raise draws and tune, or simplify the model."
@@ -126,5 +127,4 @@ def assess(fit: Posterior) -> Convergence:
         draws=len(points),
         parameters=n_parameters,
         judge_rhat=float(max((rhat.max() for rhat in own), default=1)),
-        judge_effects=sum(map(len, own)),
     )

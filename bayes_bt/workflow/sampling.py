@@ -75,7 +75,8 @@ def sample(
         remedies = ["smaller steps"] if "target_accept" in more else []
         if "thin" in more:
             remedies.append(f"chains {more['thin']} times as long")
-        announce(f"{found} Sampling again with {' and '.join(remedies)}.", progress)
+        reason = found.problems[0].partition(";")[0]
+        announce(f"{reason}. Sampling again with {' and '.join(remedies)}.", progress)
         del run, fit
 
 
