@@ -16,6 +16,10 @@ class NoEstimateError(SpecError):
     """The maximum likelihood estimate does not exist, or is not identified."""
 
 
+class EngineError(RuntimeError):
+    """The compiled engine cannot run here. `fit` then uses PyMC's sampler."""
+
+
 class ConvergenceWarning(UserWarning):
     """The draws or the optimum cannot be trusted as they stand."""
 

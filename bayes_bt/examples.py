@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from bayes_bt.components.judges import JudgeEffects
 from bayes_bt.data.comparisons import Comparisons
 from bayes_bt.data.records import standard_pairs
 from bayes_bt.data.scales import Categories, Metric
 from bayes_bt.design.grid import couples
-from bayes_bt.model.families import Beta
-from bayes_bt.model.judges import JudgeEffects
+from bayes_bt.families import Beta
+from bayes_bt.model import Model
 from bayes_bt.published import bbtr, pattern
-from bayes_bt.workflow.model import Model
 
 EMOTIONS = ["joy", "pride", "anger", "anxiety", "boredom"]
 QUALITIES = ["ST", "CM", "AC", "SU", "VA"]

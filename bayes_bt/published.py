@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_bt.components.dependence import Dependence
+from bayes_bt.components.skips import MCAR, MNAR, CompleteCases
 from bayes_bt.data.comparisons import Comparisons
 from bayes_bt.errors import require_choice
-from bayes_bt.model.families import Beta, Categorical
-from bayes_bt.model.judges import Dependence
-from bayes_bt.model.missing import MCAR, MNAR, CompleteCases
+from bayes_bt.families import Beta, Categorical
+from bayes_bt.model import Model
 from bayes_bt.results.base import Result
-from bayes_bt.workflow.model import Model
 
 _MECHANISMS = {
     "ignored": None,

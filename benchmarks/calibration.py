@@ -12,10 +12,10 @@ import numpy as np
 from scipy import stats
 
 import bayes_bt as bt
-from bayes_bt.model.families.beta import BetaDensity
+from bayes_bt.families.beta import BetaDensity
+from bayes_bt.fitting.sampling import sample
 from bayes_bt.results.quantities import log_worths
 from bayes_bt.results.simulation import simulate
-from bayes_bt.workflow.sampling import sample
 from benchmarks.harness import heading, pool, row
 from benchmarks.surveys import survey
 
@@ -42,8 +42,8 @@ MODELS = {
 class BrokenDensity(BetaDensity):
     """The exponents of y and 1 - y are a tenth too large."""
 
-    def coefficients(self, values):
-        constant, first, second, *masses = super().coefficients(values)
+    def natural_parameters(self, values):
+        constant, first, second, *masses = super().natural_parameters(values)
         return [constant, 1.1 * first, 1.1 * second, *masses]
 
 

@@ -13,7 +13,7 @@ def ours():
     import arviz_stats  # noqa: F401
 
     import bayes_bt as bt
-    import bayes_bt.inference.target
+    import bayes_bt.engine.target
 
     def run(case, frame):
         model = our_model(bt, case, frame)

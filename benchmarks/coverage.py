@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 import bayes_bt as bt
-from bayes_bt.workflow.sampling import sample
+from bayes_bt.fitting.sampling import sample
 from benchmarks.harness import heading, pool, row
 
 OBJECTS, WORTHS, JUDGES, SURVEYS = list("ABCDE"), np.array([0.6, 0.3, 0, -0.2, -0.7]), 40, 300

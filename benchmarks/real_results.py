@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_bt as bt
-from bayes_bt.workflow.sampling import target_of
+from bayes_bt.fitting.sampling import target_of
 from benchmarks import real
 from benchmarks.harness import heading, row, timed
 

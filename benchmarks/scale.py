@@ -5,7 +5,7 @@ import sys
 from functools import partial
 
 import bayes_bt as bt
-from bayes_bt.workflow.sampling import target_of
+from bayes_bt.fitting.sampling import target_of
 from benchmarks import real
 from benchmarks.harness import fresh, heading, row, timed
 from benchmarks.surveys import survey

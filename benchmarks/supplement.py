@@ -63,9 +63,9 @@ def model_of(name, fit, counts=None):
 def log_chances(name, model, published):
     """(points, patterns), for parameters in the published scale."""
     last = len(TRUTH[name]["lambda"])
-    theta = np.insert(published, last, 0, axis=1)
-    theta[:, :last] *= 2
-    return chunked(model.likelihood.by_judge, 8 * model.likelihood.width)(theta)
+    vector = np.insert(published, last, 0, axis=1)
+    vector[:, :last] *= 2
+    return chunked(model.likelihood.by_judge, 8 * model.likelihood.width)(vector)
 
 
 def maximise(name, model, counts, start):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_bt as bt
-from bayes_bt.workflow.estimation import reference_of
+from bayes_bt.fitting.estimation import reference_of
 
 DATA = Path(__file__).parent / "data"
 METRIC = bt.Metric(first=1, second=-1)
@@ -63,18 +63,18 @@ def fruit(tasters=120):
     return long(frame, bt.Categories(["left", "right"]))
 
 
-def random_theta(model, seed=0):
-    theta, design = model.design.origin.copy(), model.design
+def random_vector(model, seed=0):
+    vector, design = model.design.origin.copy(), model.design
     for name, effect in design.effects.items():
         if effect.fixed is None:
-            theta[design.slices[name]] = np.random.default_rng([seed, *name.encode()]).normal(
+            vector[design.slices[name]] = np.random.default_rng([seed, *name.encode()]).normal(
                 0, 0.5, effect.size
             )
-    return theta
+    return vector
 
 
-def reference_total(model, theta):
-    return reference_of(model).by_judge(theta)[0]
+def reference_total(model, vector):
+    return reference_of(model).by_judge(vector)[0]
 
 
 def frozen_fit(model, points, chains=1):

@@ -5,7 +5,7 @@ import xarray as xr
 from scipy import special, stats
 
 import bayes_bt as bt
-from bayes_bt.results import groups
+from bayes_bt.results import arviz_groups as groups
 from tests import surveys
 from tests.surveys import BINARY, DATA, METRIC
 

@@ -11,14 +11,14 @@ import bayes_bt as bt
 PROGRAM = """
 import pathlib, sys
 sys.path.append(pathlib.Path("elsewhere"))
-import numpy as np, pymc as pm
+import numpy as np, pymc as pm, pytensor.tensor as pt
 from bayes_bt.algebra import beta_moments
-from bayes_bt.inference.compile import Density
+from bayes_bt.engine.compile import CompiledDensity
+from bayes_bt.engine.graph import Graph
 
 def slope(kind):
-    with pm.Model() as model:
-        pm.Potential("likelihood", -kind(pm.Flat("x", shape=1)).sum())
-    return Density(model, [1])(np.array([2.0]))[1][0]
+    x = pt.dvector()
+    return CompiledDensity(Graph([x], [1], -kind(x).sum(), [], pt.zeros(())))(np.array([2.0]))[1][0]
 
 print(beta_moments(np.array([3.0]), np.ones(1))[0, 1])
 print(*(slope(getattr(pm.math, kind)) for kind in sys.argv[1:]))

@@ -8,9 +8,9 @@ from scipy.signal import lfilter
 
 import bayes_bt as bt
 from bayes_bt import progress
-from bayes_bt.workflow import sampling
-from bayes_bt.workflow.convergence import assess
-from bayes_bt.workflow.mixing import mixing
+from bayes_bt.checks.convergence import assess
+from bayes_bt.checks.mixing import mixing
+from bayes_bt.fitting import sampling
 from tests import surveys
 
 

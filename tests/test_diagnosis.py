@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import bayes_bt as bt
+from bayes_bt.checks import diagnosis, remedies
+from bayes_bt.checks.power_scaling import prior_shifts
 from bayes_bt.cli import calls
 from bayes_bt.cli.advice import reword
 from bayes_bt.cli.parser import build_parser
-from bayes_bt.workflow import diagnosis, remedies
-from bayes_bt.workflow.power_scaling import prior_shifts
 from tests import surveys
 from tests.surveys import BINARY, FIVE, METRIC
 

@@ -42,7 +42,9 @@ def channel_values(density, size=1):
 
 def chance(density, share):
     values = channel_values(density)
-    terms = zip(density.statistics(np.atleast_1d(share)), density.coefficients(values), strict=True)
+    terms = zip(
+        density.statistics(np.atleast_1d(share)), density.natural_parameters(values), strict=True
+    )
     return np.exp(sum(statistic * factor for statistic, factor in terms)).item()
 
 
@@ -64,19 +66,21 @@ def probability_below(model, limit):
 def test_collapsed_by_row_and_reference_likelihoods_are_equal(name, missing):
     model = model_of(name, skipped=0.15, worth="~ sex", position="~ 1", missing=missing)
     for seed in range(3):
-        theta = surveys.random_theta(model, seed)
-        reference = surveys.reference_total(model, theta)
-        assert model.likelihood.total(theta) == pytest.approx(reference, abs=1e-7)
-        assert model.likelihood.by_row(theta).sum() == pytest.approx(reference, abs=1e-7)
+        vector = surveys.random_vector(model, seed)
+        reference = surveys.reference_total(model, vector)
+        assert model.likelihood.total(vector) == pytest.approx(reference, abs=1e-7)
+        assert model.likelihood.by_row(vector).sum() == pytest.approx(reference, abs=1e-7)
 
 
 @every_family
 def test_the_reference_gradient_is_the_slope_of_the_likelihood(name):
     model = model_of(name, skipped=0.15, missing=bt.MNAR(), classes=bt.LatentClasses(2, "~ age"))
-    theta = surveys.random_theta(model)
-    steps = 1e-5 * np.eye(len(theta))
-    slopes = (model.likelihood.total(theta + steps) - model.likelihood.total(theta - steps)) / 2e-5
-    np.testing.assert_allclose(surveys.reference_of(model).by_judge(theta)[1], slopes, atol=1e-5)
+    vector = surveys.random_vector(model)
+    steps = 1e-5 * np.eye(len(vector))
+    slopes = (
+        model.likelihood.total(vector + steps) - model.likelihood.total(vector - steps)
+    ) / 2e-5
+    np.testing.assert_allclose(surveys.reference_of(model).by_judge(vector)[1], slopes, atol=1e-5)
 
 
 @every_family

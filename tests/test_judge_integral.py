@@ -3,7 +3,7 @@ import pytest
 from scipy.special import logsumexp
 
 import bayes_bt as bt
-from bayes_bt.model.judge_integral import JudgeIntegral
+from bayes_bt.engine.judge_integral import JudgeIntegral
 from tests import surveys
 from tests.surveys import BINARY, FIVE, METRIC, TIES
 
@@ -23,10 +23,10 @@ def test_the_integral_equals_an_average_over_judges_drawn_from_the_model(name):
     model = bt.Model(surveys.long(frame.drop([0, 1, 4, 5]), scale), **options)
     design, scales = model.design, dict.fromkeys(model.priors.scales, 0.6) | {"taste_scale": 1}
     points = model.priors.draw(40_000, np.random.default_rng(0), scales)
-    points[:, design.shared_positions] = surveys.random_theta(model)[design.shared_positions]
+    points[:, design.shared_positions] = surveys.random_vector(model)[design.shared_positions]
     if "stretch" in design.effects:  # a new judge's stretch is not centred with the others'
-        model.design.matrix("mean_stretch", np.arange(1))
-        design._loadings["stretch", "mean_stretch"].matrix.data[:] = 0
+        model.design.matrix("less_mean_stretch", np.arange(1))
+        design._loadings["stretch", "less_mean_stretch"].matrix.data[:] = 0
     given = model.likelihood.by_judge(points[:, : design.size])
     expected = logsumexp(given, 0) - np.log(len(given))
     error = np.exp(given - expected).std(0) / np.sqrt(len(given))

@@ -8,13 +8,25 @@ import pytest
 import bayes_bt as bt
 
 ROOT = Path(bt.__file__).parent
-LAYERS = "errors progress atomic optimum quadrature algebra data design reference model inference"
-LAYERS = [*LAYERS.split(), "results", "workflow", "published", "examples", "plots", "report", "cli"]
+LAYERS = [
+    *("errors", "progress", "atomic", "optimum", "quadrature", "algebra", "data", "design"),
+    *("reference", "options", "distributions", "families", "components", "posterior", "engine"),
+    *("results", "checks", "comparison", "saving", "fit", "fitting", "model", "studies"),
+    *("published", "examples", "plots", "report", "cli"),
+]
+
+
+def executed(node):
+    """The node and all within it, but for what only a type checker reads."""
+    if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from executed(child)
 
 
 def imports(layer):
     for path in [*ROOT.glob(f"{layer}/**/*.py"), *ROOT.glob(f"{layer}.py")]:
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in executed(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
                 yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
             elif isinstance(node, ast.Import):
@@ -36,7 +48,7 @@ def test_a_layer_imports_only_from_earlier_ones(layer):
 
 def test_the_two_likelihoods_share_no_code():
     assert "algebra" not in layers_used("reference")
-    assert "reference" not in layers_used("model") | layers_used("inference")
+    assert "reference" not in layers_used("posterior") | layers_used("engine")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bayes_bt as bt
-from bayes_bt.workflow.sampling import target_of
+from bayes_bt.fitting.sampling import target_of
 from tests import surveys
 
 OPTIONS = {
@@ -44,8 +44,8 @@ def model_of(a, b):
 
 
 def assert_usable(fit, path):
-    model, theta = fit.model, fit.points[0, : fit.model.design.size]
-    assert model.likelihood.total(theta) == pytest.approx(surveys.reference_total(model, theta))
+    model, vector = fit.model, fit.points[0, : fit.model.design.size]
+    assert model.likelihood.total(vector) == pytest.approx(surveys.reference_total(model, vector))
     chances = fit.predict()[["p_first", "p_tie", "p_second"]]
     assert ((chances >= 0) & (chances <= 1)).all(axis=None)
     assert np.isfinite(fit.loo("judge", refit=False).elpd)
@@ -83,7 +83,9 @@ def test_an_allowed_pair_compiles_to_its_likelihood_and_samples(a, b, tmp_path):
         .sum(1)
         for block in model.priors.coefficients
     ]
-    expected = [surveys.reference_total(model, theta) for theta in thetas] + np.sum(priors, axis=0)
+    expected = [surveys.reference_total(model, vector) for vector in thetas] + np.sum(
+        priors, axis=0
+    )
     compiled = [target_of(model).log_density(point) for point in points]
     assert np.diff(compiled) == pytest.approx(np.diff(expected), abs=1e-6)
     assert_usable(fit, tmp_path / "fit.nc")

@@ -12,11 +12,11 @@ from tests import surveys
 from tests.surveys import BINARY, METRIC, TIES
 
 
-def by_brute_force(model, theta):
+def by_brute_force(model, vector):
     """For each judge, the joint probability of what was seen and each pattern of latent answers."""
     design, data, missing = model.design, model.data, model.options["missing"]
     size = len(data.objects)
-    own = {name: design.values(theta, name).ravel() for name in design.effects}
+    own = {name: design.values(vector, name).ravel() for name in design.effects}
     pairs = [(a, b) for b in range(size) for a in range(b)]
     patterns = np.array(list(product(data.scale.levels, repeat=len(pairs))))
     toward = {pair: patterns[:, at] for at, pair in enumerate(pairs)}
@@ -66,11 +66,11 @@ def test_each_route_equals_enumeration(scale, dependence, missing):
         missing = bt.MNAR(indifference=scale is TIES)
     data = patchy(scale, every_pair=missing == MECHANISMS[-1])
     model = bt.Model(data, missing=missing, dependence=dependence, judges=None)
-    theta = surveys.random_theta(model)
-    expected = np.log([chance.sum() for chance, _ in by_brute_force(model, theta)])
-    np.testing.assert_allclose(model.likelihood.by_judge(theta), expected, atol=1e-9)
-    assert model.likelihood.total(theta) == pytest.approx(expected.sum())
-    assert surveys.reference_total(model, theta) == pytest.approx(expected.sum())
+    vector = surveys.random_vector(model)
+    expected = np.log([chance.sum() for chance, _ in by_brute_force(model, vector)])
+    np.testing.assert_allclose(model.likelihood.by_judge(vector), expected, atol=1e-9)
+    assert model.likelihood.total(vector) == pytest.approx(expected.sum())
+    assert surveys.reference_total(model, vector) == pytest.approx(expected.sum())
 
 
 @pytest.mark.parametrize("dependence", [None, bt.Dependence()], ids=str)
@@ -78,10 +78,10 @@ def test_each_route_equals_enumeration(scale, dependence, missing):
 def test_imputed_frequencies_match_the_exact_conditional(missing, dependence):
     data, size = patchy(TIES, every_pair=True), 6000
     model = bt.Model(data, missing=missing, dependence=dependence, judges=None)
-    point = np.resize(theta := surveys.random_theta(model), model.priors.size)
-    point[len(theta) :] = 1
+    point = np.resize(vector := surveys.random_vector(model), model.priors.size)
+    point[len(vector) :] = 1
     imputed = surveys.frozen_fit(model, np.tile(point, (size, 1))).impute()
-    exact = list(by_brute_force(model, theta))
+    exact = list(by_brute_force(model, vector))
     assert imputed.shape == (size, (~data.answered).sum())
     for (judge, first, second), draws in imputed.items():
         chance, toward = exact[data.judges.get_loc(judge)]
@@ -101,8 +101,8 @@ def test_simulated_patterns_follow_the_likelihood(missing):
     truth = {k: v for k, v in truth.items() if k != "slope" or isinstance(missing, bt.MNAR)}
     truth["dependence"] = [0.4, -0.3, 0.2]
     drawn = bt.Model(blank, **options).simulate(truth, seed=0)
-    theta = np.concatenate(list(truth.values()))
-    chances = np.exp(bt.Model(drawn, **options).likelihood.by_judge(theta))
+    vector = np.concatenate(list(truth.values()))
+    chances = np.exp(bt.Model(drawn, **options).likelihood.by_judge(vector))
     seen = np.nan_to_num(drawn.share, nan=2).reshape(size, 3)
     _, at, counts = np.unique(seen, axis=0, return_index=True, return_counts=True)
     assert chances[at].sum() == pytest.approx(1)
@@ -113,8 +113,8 @@ def test_simulated_patterns_follow_the_likelihood(missing):
 def test_zero_slopes_equal_mcar(scale):
     model = bt.Model(surveys.survey(scale, skipped=0.2), missing=bt.MCAR(), judges=None)
     fixed = model.replace(missing=bt.MNAR(slopes={}))
-    expected = model.likelihood.total(surveys.random_theta(model))
-    assert fixed.likelihood.total(surveys.random_theta(fixed)) == pytest.approx(expected)
+    expected = model.likelihood.total(surveys.random_vector(model))
+    assert fixed.likelihood.total(surveys.random_vector(fixed)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("by", ["couple", "object", "common"])
@@ -122,10 +122,10 @@ def test_zero_thetas_equal_independence(by):
     data = surveys.survey(TIES, skipped=0.2)
     model = bt.Model(data, worth="~ age", position="~ 1", missing=bt.MNAR(), judges=None)
     dependent = model.replace(dependence=bt.Dependence(by))
-    theta = surveys.random_theta(dependent)
-    theta[dependent.design.slices["dependence"]] = 0
-    expected = model.likelihood.total(surveys.random_theta(model))
-    assert dependent.likelihood.total(theta) == pytest.approx(expected)
+    vector = surveys.random_vector(dependent)
+    vector[dependent.design.slices["dependence"]] = 0
+    expected = model.likelihood.total(surveys.random_vector(model))
+    assert dependent.likelihood.total(vector) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("mean", [0.02, 0.1, 0.5, 0.9])
@@ -134,16 +134,16 @@ def test_zero_thetas_equal_independence(by):
 def test_the_metric_integral_matches_quad(mean, precision, slope):
     frame = pd.DataFrame({"first": "A", "second": "B", "judge": "j", "answer": [0.2, np.nan]})
     model = bt.Model(surveys.long(frame, METRIC), missing=bt.MNAR(slopes={"A": slope}))
-    theta = np.array([special.logit(mean), 0, np.log(precision), -1, 0, slope, 0])
+    vector = np.array([special.logit(mean), 0, np.log(precision), -1, 0, slope, 0])
     a, b = mean * precision, (1 - mean) * precision
 
     def skipped(quantile):
         return special.expit(-1 + slope * (2 * special.betaincinv(a, b, quantile) - 1))
 
     expected = integrate.quad(skipped, 0, 1, epsabs=1e-12, epsrel=1e-10, limit=500)[0]
-    assert np.exp(model.likelihood.by_row(theta)[1]) == pytest.approx(expected, rel=1e-6)
-    assert surveys.reference_total(model, theta) == pytest.approx(
-        model.likelihood.total(theta), abs=1e-6
+    assert np.exp(model.likelihood.by_row(vector)[1]) == pytest.approx(expected, rel=1e-6)
+    assert surveys.reference_total(model, vector) == pytest.approx(
+        model.likelihood.total(vector), abs=1e-6
     )
 
 

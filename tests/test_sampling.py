@@ -6,14 +6,13 @@ import sys
 import numpy as np
 import nutpie
 import pandas as pd
-import pymc as pm
 import pytest
 from nutpie.compile_pymc import CompiledPyMCModel
 from scipy import special, stats
 
 import bayes_bt as bt
-from bayes_bt.inference import compile
-from bayes_bt.workflow.sampling import target_of
+from bayes_bt.engine import compile
+from bayes_bt.fitting.sampling import target_of
 from tests import surveys
 from tests.surveys import BINARY, METRIC
 
@@ -97,30 +96,6 @@ def test_too_many_draws_are_refused_before_any_work(taste_fit):
 def test_the_private_fields_of_nutpies_model_are_those_we_fill():
     names = {field.name for field in dataclasses.fields(CompiledPyMCModel)}
     assert {"_n_dim", "_shapes", "_coords", "user_data", "compiled_logp_func"} <= names
-
-
-@pytest.mark.parametrize("observed", [False, True])
-def test_the_exported_model_has_the_reference_likelihood(observed):
-    data = surveys.survey(METRIC, masses=True, skipped=0.1)
-    model = bt.Model(data, worth="~ sex", missing=bt.MCAR(), judges=None)
-    theta, exported = surveys.random_theta(model), model.to_pymc(observed=observed)
-    point = {exported[b.name]: theta[b.positions] for b in model.priors.coefficients}
-    point = {exported.rvs_to_values[variable]: value for variable, value in point.items()}
-    value = exported.datalogp.eval(point, mode="FAST_COMPILE")
-    assert value == pytest.approx(surveys.reference_total(model, theta))
-
-
-def test_pymcs_own_predictive_and_log_likelihood_work_on_the_observed_form():
-    model = bt.Model(surveys.survey(METRIC, judges=3), judges=None)
-    options = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
-    with model.to_pymc(observed=True):
-        tree = pm.sample_prior_predictive(20, random_seed=0, **options)
-        tree["posterior"] = tree["prior"]
-        pm.compute_log_likelihood(tree, progressbar=False, **options)
-    prior = tree["prior"]
-    theta = np.hstack([prior["worth"].values[0], prior["log_precision"].values[0]])
-    assert tree["prior_predictive"]["answer"].shape == (1, 20, 18)
-    np.testing.assert_allclose(tree["log_likelihood"]["answer"][0], model.likelihood.by_row(theta))
 
 
 def test_a_seed_gives_the_same_draws_whatever_the_cache_and_the_threads(tmp_path):

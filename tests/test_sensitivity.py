@@ -7,7 +7,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import bayes_bt as bt
-from bayes_bt.workflow import sweeps
+from bayes_bt.studies import sweeps
 from tests import surveys
 from tests.surveys import BINARY
 
@@ -71,14 +71,14 @@ def test_executors_give_the_same_results(mnar_fit):
 
 
 def test_one_failed_refit_loses_none_of_the_others(plain_fit, monkeypatch):
-    sample = sweeps.sample
+    sample = bt.Model.refit
 
     def failing(model, **settings):
         if model.priors["worth"] == GRID["worth"][1]:
             raise MemoryError("no room")
         return sample(model, **settings)
 
-    monkeypatch.setattr(sweeps, "sample", failing)
+    monkeypatch.setattr(bt.Model, "refit", failing)
     with pytest.warns(bt.ConvergenceWarning, match="1 of 3 refits"):
         table = bt.sweep(plain_fit.model, priors=GRID, seed=1).groupby("setting")
     assert table["error"].first().tolist() == ["", "no room", ""]
@@ -94,7 +94,7 @@ def refitted(monkeypatch):
         models.append(model)
         return surveys.frozen_fit(model, model.priors.draw(20, np.random.default_rng(0)))
 
-    monkeypatch.setattr(sweeps, "sample", record)
+    monkeypatch.setattr(bt.Model, "refit", record)
     return models
 
 

@@ -14,8 +14,8 @@ import pytest
 import xarray as xr
 
 import bayes_bt as bt
-from bayes_bt.results import storage
-from bayes_bt.workflow.comparable import scoring
+from bayes_bt.comparison.comparable import scoring
+from bayes_bt.saving import storage
 from tests import surveys
 from tests.surveys import BINARY, DATA
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import bayes_bt as bt
-from bayes_bt.results.groups import requested_group
-from bayes_bt.workflow import validation
+from bayes_bt.comparison import cross_validation
+from bayes_bt.results.arviz_groups import requested_group
 from tests import surveys
 from tests.surveys import BINARY, METRIC
 
@@ -20,10 +20,10 @@ def dependence_fit():
 @pytest.mark.parametrize("name", ["plain_fit", "mnar_fit", "dependence_fit", "taste_fit"])
 def test_psis_agrees_with_exact_refits(name, unit, request):
     fit = request.getfixturevalue(name)
-    scored, psis = validation.observations(fit, unit), fit.loo(unit, refit=False)
+    scored, psis = cross_validation.observations(fit, unit), fit.loo(unit, refit=False)
     # The least probable observations are those that leaving out changes the most.
     worst = np.argsort(psis.elpd_i.values + 1e6 * (psis.pareto_k.values > 0.5))[:3]
-    exact, _ = validation._refitted(fit, unit, worst, 3, None, "", False)
+    exact, _ = cross_validation._refitted(fit, unit, worst, 3, None, "", False)
     # The Monte Carlo error of importance sampling, and as much again for the refit.
     weights = np.exp(-scored.table(fit.points)[:, worst])
     error = weights.std(0) / weights.mean(0) * np.sqrt(2 / fit.convergence.ess_tail)
@@ -49,13 +49,13 @@ def test_k_fold_leaves_out_every_repeated_row_once(monkeypatch):
     frame = pd.DataFrame({"first": [*"AABBCC"], "second": [*"BBCCAA"], "answer": [1, -1] * 3})
     frame = pd.concat([frame.assign(n=[900, 500, 700, 600, 200, 300]), frame.assign(n=300)])
     fit = bt.Model(surveys.long(frame, BINARY, judge=None, count="n")).fit(seed=1)
-    sample, sizes = validation.sample, []
+    sample, sizes = bt.Model.refit, []
 
     def counting(model, **settings):
         sizes.append(model.data.count.sum())
         return sample(model, **settings)
 
-    monkeypatch.setattr(validation, "sample", counting)
+    monkeypatch.setattr(bt.Model, "refit", counting)
     result = fit.kfold(2)
     assert sizes == [2500, 2500]
     assert result.n_data_points == 5000
@@ -93,8 +93,8 @@ def test_arviz_works_on_the_tree_directly(plain_fit):
 
 def test_subsampled_loo_agrees_with_the_whole(plain_fit, monkeypatch):
     whole = plain_fit.loo()
-    monkeypatch.setattr(validation, "_MAX_EXACT", 100)
-    monkeypatch.setattr(validation, "_SUBSAMPLE", 200)
+    monkeypatch.setattr(cross_validation, "_MAX_EXACT", 100)
+    monkeypatch.setattr(cross_validation, "_SUBSAMPLE", 200)
     part = plain_fit.loo()
     assert abs(part.elpd - whole.elpd) < 4 * part.subsampling_se < 3
 

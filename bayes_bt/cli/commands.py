@@ -10,10 +10,10 @@ import bayes_bt as bt
 from bayes_bt.cli import calls, output
 from bayes_bt.cli.advice import reword
 from bayes_bt.errors import SpecError
+from bayes_bt.fitting.sampling import choose_seed
 from bayes_bt.results.base import figure
 from bayes_bt.results.quantities import Of
-from bayes_bt.results.storage import saved_data
-from bayes_bt.workflow.sampling import choose_seed
+from bayes_bt.saving.storage import saved_data
 
 NOT_TRUSTED = 3
 _MOST_ROWS = 60
@@ -42,7 +42,7 @@ def demo(options: Namespace) -> int:
 def fit(options: Namespace) -> int:
     """Read a file, fit it and write the results."""
     (table, layout), model = calls.reading_calls(options), calls.model_call(options)
-    settings = calls.given(options, "draws", "chains", "tune", "target_accept", "cores")
+    settings = calls.given(options, "sampler", "draws", "chains", "tune", "target_accept", "cores")
     settings["seed"] = choose_seed(options.seed)
     _check_output(options)
     data, component = layout(table()), ""
@@ -55,7 +55,7 @@ def fit(options: Namespace) -> int:
         f"table = {table.source()}",
         f"data = {layout.source('table')}{component}",
         f"model = {model.source('data')}",
-        f"fit = model.fit({', '.join(f'{name}={value}' for name, value in settings.items())})",
+        f"fit = model.fit({', '.join(f'{name}={value!r}' for name, value in settings.items())})",
     ]
     built = model(data)
     saved_data(built, options.keep_columns)  # which refuses a misspelt column before any sampling

@@ -237,6 +237,9 @@ def _add_sampling(add: Add) -> None:
         ("cores", "by default all"),
     ):
         add(f"--{name}", type=int, metavar="N", help=words)
+    add(
+        "--sampler", choices=["auto", "nuts", "pymc"], help="the library's engine, or PyMC's (auto)"
+    )
     add("--target-accept", type=float, metavar="P", help="the sampler's acceptance rate")
 
 

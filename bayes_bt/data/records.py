@@ -79,6 +79,8 @@ class Records:
         The user's names for the columns "first", "second" and "judge", where they had any.
     reader_doubts
         Doubts about the source, which these fields alone would not raise again.
+    row_id
+        Where a model has terms by row, each row's place in the data that it was given.
     unsaved
         In a saved fit, how many columns were left out.
     """
@@ -97,6 +99,7 @@ class Records:
     discount: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     roles: dict[str, str] = field(default_factory=dict)
+    row_id: np.ndarray | None = None
     unsaved: int = 0
     reader_doubts: tuple[str, ...] = ()
 
@@ -183,6 +186,7 @@ class Records:
             share=self.share[rows],
             count=self.count[rows] if count is None else count,
             discount=None if self.discount is None else self.discount[rows],
+            row_id=None if self.row_id is None else self.row_id[rows],
             covariates=self.covariates.iloc[rows],
         )
 

@@ -10,6 +10,7 @@ For the worths, the levels are objects and a row's loadings are +1 and -1 on its
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,25 @@ def differences(data: Records) -> Loadings:
 
 
 @dataclass(frozen=True, eq=False)
+class Hints:
+    """What a sampler should know of an effect. None of it changes the posterior.
+
+    Attributes
+    ----------
+    many_modes
+        Whether climbs must start from several values of it.
+    well_measured
+        Whether the data decide each coefficient, so that the centred form samples best.
+    parents
+        An effect, and for each level the one of its levels that the data see only in a sum with it.
+    """
+
+    many_modes: bool = False
+    well_measured: bool = False
+    parents: tuple[str, np.ndarray] | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Effect:
     """A named array of coefficients, and how it enters the channels.
 
@@ -85,8 +105,17 @@ class Effect:
     shifts, sides
         Such an effect adds one number to a comparison, made from `sides` of its levels. `shifts`
         gives that number's loading on each channel.
+    rebuild
+        Gives the same effect with levels for the judges of other comparisons.
     fixed
         Values that the user has set, so that nothing is estimated.
+    by_user
+        Whether the values come from a user's term, whose priors are its own.
+    multiplies
+        A channel, if the effect's own channels add up to the log of a factor on it.
+    of_worth, of_showing
+        Whether it is part of a log-worth; and whether it belongs to how a pair was shown, so that
+        it is absent on neutral ground.
     """
 
     name: str
@@ -101,7 +130,13 @@ class Effect:
     owners: np.ndarray | None = None
     shifts: Mapping[str, float] = field(default_factory=dict)
     sides: int = 1
+    rebuild: Callable[[Records], "Effect"] | None = None
     fixed: np.ndarray | None = None
+    by_user: bool = False
+    multiplies: str | None = None
+    of_worth: bool = False
+    of_showing: bool = False
+    hints: Hints = field(default_factory=Hints)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -126,11 +161,29 @@ class Effect:
             axes[2] = self.levels
         return axes
 
+    def coefficient_names(self, shown: str | None = None) -> list[str]:
+        """As in R, name[level]:term, in the order of the coefficients."""
+        name = shown or ("log_worth" if self.name == "worth" else self.name)
+        classes = [f" (class {at + 1})" for at in range(self.classes)] if self.classes > 1 else [""]
+        names = self.terms.names if self.terms else ["Intercept"]
+        terms = ["" if term == "Intercept" else f":{term}" for term in names]
+        levels = [""] if self.levels is None else [f"[{level}]" for level in self.levels]
+        return [f"{name}{level}{term}{of}" for of, term, level in product(classes, terms, levels)]
+
+    def coefficient_row(self, position: int) -> np.ndarray:
+        """What the whitened coefficients are multiplied by to give one in the user's units."""
+        row = np.eye(1, self.size, position).reshape(self.shape)
+        if self.terms is not None and self.terms.columns:
+            row = self.terms.transform.T @ row
+        if self.level_terms is not None:
+            row = row @ self.level_terms.transform
+        return self.centre(row).ravel()
+
     def centre(self, values: np.ndarray) -> np.ndarray:
         """Coefficients (..., classes, terms, levels) less any mean that the data cannot see."""
         if not self.zero_sum:
             return values
-        return values - values.mean(-1 if self.zero_sum == "levels" else -3, keepdims=True)
+        return values - values.mean(axis=-1 if self.zero_sum == "levels" else -3, keepdims=True)
 
     def to_units(self, values: np.ndarray) -> np.ndarray:
         """Whitened coefficients (..., classes, terms, levels) in the user's units."""
@@ -147,3 +200,8 @@ class Effect:
         if self.level_terms is not None:
             values = values @ np.linalg.inv(self.level_terms.transform).T
         return values
+
+
+def holds_any(data: Records, objects: np.ndarray) -> np.ndarray:
+    """Which rows hold one of these objects."""
+    return np.isin(data.first, objects) | np.isin(data.second, objects)

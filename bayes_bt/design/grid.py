@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from bayes_bt.data import columns
-from bayes_bt.data.records import Records, pair_number, standard_pairs
-from bayes_bt.design.effects import Effect, one_hot
+from bayes_bt.data.records import pair_number, standard_pairs
+from bayes_bt.design.effects import one_hot
 from bayes_bt.design.layout import Design
 from bayes_bt.errors import DataError
 
@@ -52,8 +52,12 @@ class Grid:
             judge=np.repeat(np.arange(len(shown)), len(first)),
             share=np.where(shown.ravel(), rows.share, np.nan),
         )
-        hidden = ~shown.ravel() | ("position" in design.muted and design.muted["position"].all())
-        self.design = Design(list(design.effects.values()), full, {"position": hidden}, design.at)
+        hidden = {
+            name: ~shown.ravel() | (name in design.omitted and design.omitted[name].all())
+            for name, effect in design.effects.items()
+            if effect.of_showing
+        }
+        self.design = Design(list(design.effects.values()), full, hidden, design.at)
 
 
 def couples(n_objects: int) -> pd.DataFrame:
@@ -73,17 +77,6 @@ def couples(n_objects: int) -> pd.DataFrame:
     shared, one, other = table.to_numpy().T
     sign = np.sign(one - shared) * np.sign(other - shared)
     return table.assign(a=pair_number(shared, one), b=pair_number(shared, other), sign=sign)
-
-
-def dependence_effect(data: Records, by: str) -> Effect:
-    """The thetas: one for each couple of pairs, for each shared object, or in all."""
-    shared, one, other = (data.objects[at] for at in couples(len(data.objects)).to_numpy().T[:3])
-    levels = {
-        "couple": pd.Index(shared + ": " + one + ", " + other, name="couple"),
-        "object": data.objects,
-        "common": None,
-    }
-    return Effect("dependence", levels=levels[by])
 
 
 def interaction_matrix(design: Design) -> sparse.csr_array:

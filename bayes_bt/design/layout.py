@@ -15,14 +15,14 @@ MAX_ENTRIES = 200_000_000
 
 
 class Design:
-    """Every channel as a sparse matrix on the parameter vector, `theta`.
+    """Every channel as a sparse matrix on the parameter vector.
 
     With latent classes the data's rows repeat once for each class: row `c * len(data) + r` is
     data row r as answered by a member of class c.
 
     Parameters
     ----------
-    muted
+    omitted
         For an effect's name, the data rows to which it adds nothing.
     at
         If given, every row has these covariates, and the judges' average of any others.
@@ -32,7 +32,7 @@ class Design:
         self,
         effects: Sequence[Effect],
         data: Records,
-        muted: Mapping[str, np.ndarray] | None = None,
+        omitted: Mapping[str, np.ndarray] | None = None,
         at: Mapping[str, object] | None = None,
     ) -> None:
         self.effects = {effect.name: effect for effect in effects}
@@ -44,22 +44,34 @@ class Design:
             e.name: slice(end - e.size, end) for e, end in zip(effects, ends, strict=True)
         }
         self.channels = list(dict.fromkeys(name for effect in effects for name in effect.feeds))
-        self.muted, self.at = muted or {}, at
+        self.multipliers = {c: e.multiplies for e in effects if e.multiplies for c in e.feeds}
+        self.omitted, self.at = omitted or {}, at
         self._loadings: dict[tuple[str, str], Loadings] = {}
         self._terms: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
-    def values(self, theta: np.ndarray, name: str) -> np.ndarray:
+    def values(self, vector: np.ndarray, name: str) -> np.ndarray:
         """One effect's coefficients, shaped (..., classes, terms, levels)."""
-        return theta[..., self.slices[name]].reshape(*theta.shape[:-1], *self.effects[name].shape)
+        return vector[..., self.slices[name]].reshape(*vector.shape[:-1], *self.effects[name].shape)
 
     def positions(self, name: str) -> np.ndarray:
-        """Where one effect's coefficients are in `theta`, shaped (classes, terms, levels)."""
+        """Where one effect's coefficients are in `vector`, shaped (classes, terms, levels)."""
         at = self.slices[name]
         return np.arange(at.start, at.stop).reshape(self.effects[name].shape)
 
+    def blocks(self, name: str) -> dict[str, np.ndarray]:
+        """An effect's positions by prior: `name` for its constant, else `<name>_effects`."""
+        positions, terms = self.positions(name), self.effects[name].terms
+        if terms is not None and terms.constant == "kept" and positions.shape[1] > 1:
+            return {name: positions[:, :1], f"{name}_effects": positions[:, 1:]}
+        return {name: positions}
+
+    def by_effect(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """Each effect's coefficients, flat."""
+        return {name: points[..., at] for name, at in self.slices.items()}
+
     @cached_property
     def origin(self) -> np.ndarray:
-        """`theta` with the fixed values in place, and zero elsewhere."""
+        """`vector` with the fixed values in place, and zero elsewhere."""
         origin = np.zeros(self.size)
         for name, effect in self.effects.items():
             if effect.fixed is not None:
@@ -86,6 +98,11 @@ class Design:
         return np.concatenate([self.positions(n).ravel() for n, e in effects if not e.random])
 
     @property
+    def reported_effects(self) -> list[Effect]:
+        """The effects whose coefficients are estimated and listed."""
+        return [e for e in self.effects.values() if e.fixed is None and not (e.random or e.by_user)]
+
+    @property
     def judge_effects(self) -> list[Effect]:
         """The effects that belong to single judges."""
         return [effect for effect in self.effects.values() if effect.owners is not None]
@@ -97,12 +114,12 @@ class Design:
 
     @cached_property
     def shared_positions(self) -> np.ndarray:
-        """Where those are in `theta`."""
+        """Where those are in `vector`."""
         return np.concatenate([self.positions(e.name).ravel() for e in self.shared_effects])
 
     def without_judges(self) -> "Design":
-        """The design of a typical judge, whose `theta` is this one's at `shared_positions`."""
-        return Design(self.shared_effects, self.data, self.muted, self.at)
+        """The design of a typical judge, whose `vector` is this one's at `shared_positions`."""
+        return Design(self.shared_effects, self.data, self.omitted, self.at)
 
     def in_every_class(self, rows: np.ndarray) -> np.ndarray:
         """These data rows, once for each class."""
@@ -137,13 +154,13 @@ class Design:
                     keys.append(self._encoded(effect)[1][row])
                 if effect.classes > 1:
                     keys.append(copy)
-                if effect.name in self.muted:
-                    keys.append(self.muted[effect.name][row])
+                if effect.name in self.omitted:
+                    keys.append(self.omitted[effect.name][row])
         cell, examples = combine(keys, len(rows))
         return cell, rows[examples]
 
     def matrix(self, channel: str, rows: np.ndarray) -> sparse.csr_array:
-        """The matrix that takes `theta` to the channel's value at these rows."""
+        """The matrix that takes `vector` to the channel's value at these rows."""
         copy, row = np.divmod(rows, len(self.data))
         pieces = [self._piece(effect, channel, copy, row) for effect in self._feeding(channel)]
         return sum(pieces[1:], pieces[0])
@@ -165,8 +182,8 @@ class Design:
         if effect.terms is not None:
             terms, term_index = self._encoded(effect)
             values = values * terms[term_index[row][owner]]
-        if effect.name in self.muted:
-            values = values * ~self.muted[effect.name][row][owner, None]
+        if effect.name in self.omitted:
+            values = values * ~self.omitted[effect.name][row][owner, None]
         start = self.slices[effect.name].start + copy[owner] % effect.classes * n_terms * n_levels
         positions = (start + loadings.indices)[:, None] + n_levels * np.arange(n_terms)
         entries = (values.ravel(), positions.ravel(), loadings.indptr * n_terms)

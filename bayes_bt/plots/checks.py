@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bayes_bt.data.comparisons import Comparisons
+from bayes_bt.fit import Fit
 from bayes_bt.plots import canvas
 from bayes_bt.results.population import pools_judges
-from bayes_bt.workflow.fit import Fit
 
 
 def predictive(fit: Fit | pd.DataFrame) -> Figure:

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayes_bt.errors import SpecError
+from bayes_bt.fit import Fit
 from bayes_bt.plots import canvas
 from bayes_bt.results.base import Result
-from bayes_bt.results.posterior import Posterior
 from bayes_bt.results.quantities import At, Of
 
 _WORTH_AXIS = "Worth, with 95% interval"
@@ -68,7 +68,7 @@ def worths_by(
     return figure
 
 
-def ranks(fit: Posterior | pd.DataFrame, at: At = None) -> Figure:
+def ranks(fit: Fit | pd.DataFrame, at: At = None) -> Figure:
     """`fit.rank_probabilities(at)`."""
     table = (
         fit if isinstance(fit, pd.DataFrame) else fit.rank_probabilities(at, top=canvas.MOST_ROWS)

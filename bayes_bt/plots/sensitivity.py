@@ -5,9 +5,9 @@ import math
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bayes_bt.checks import power_scaling
+from bayes_bt.fit import Fit
 from bayes_bt.plots import canvas
-from bayes_bt.results.posterior import Posterior
-from bayes_bt.workflow import power_scaling
 
 
 def slope_sensitivity(table: pd.DataFrame) -> Figure:
@@ -41,7 +41,7 @@ def slope_sensitivity(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def prior_sensitivity(fit: Posterior | pd.DataFrame, *, top: int = 30) -> Figure:
+def prior_sensitivity(fit: Fit | pd.DataFrame, *, top: int = 30) -> Figure:
     """`prior_sensitivity(fit)`: the coefficients that are the most sensitive to the priors."""
     table = fit if isinstance(fit, pd.DataFrame) else power_scaling.prior_sensitivity(fit)
     shown = table.loc["coefficient"].nlargest(top, "prior")

@@ -38,7 +38,7 @@ def adjusted(
             settled = True
             break
         if iterate:
-            # The adjustment bends too: where each answer decides a parameter, as much as the
+            # The adjustment curvatures too: where each answer decides a parameter, as much as the
             # likelihood does, and whole steps swing for ever. The last step shows by how much.
             if (bend := moved @ (earlier - score)) > 0:
                 length = float(np.clip(length * (moved @ earlier) / bend, 0.05, 2))
@@ -52,10 +52,10 @@ def adjusted(
 
 
 def _adjustment(
-    objective: Independent, density: ReferenceDensity, theta: np.ndarray, free: np.ndarray
+    objective: Independent, density: ReferenceDensity, vector: np.ndarray, free: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`Optimum.spread` and `Optimum.flat` in the free positions, and what the score gains."""
-    rows, values = objective.rows, objective.rows.values(theta)
+    rows, values = objective.rows, objective.rows.values(vector)
     names = list(values)
     distinct, index = np.unique(np.column_stack(list(values.values())), axis=0, return_inverse=True)
     chunks = np.array_split(distinct, 1 + len(distinct) // _ROWS_AT_ONCE)
@@ -63,8 +63,8 @@ def _adjustment(
     second, third = (
         np.concatenate(part, axis=-1)[..., index] for part in zip(*moments, strict=True)
     )
-    bends = {(a, b): second[i, j] for i, a in enumerate(names) for j, b in enumerate(names)}
-    information = rows.information(bends, objective.count)[np.ix_(free, free)]
+    curvatures = {(a, b): second[i, j] for i, a in enumerate(names) for j, b in enumerate(names)}
+    information = rows.information(curvatures, objective.count)[np.ix_(free, free)]
     # The adjusted estimate is finite, so a slight curve, as along a chain, is no sign of a ridge.
     strengths, axes = np.linalg.eigh(information)
     firm = strengths > 1e-11 * max(strengths[-1], 1)
@@ -78,10 +78,10 @@ def _adjustment(
 def _moments(density: ReferenceDensity, values: Values) -> tuple[np.ndarray, np.ndarray]:
     """E[u_a u_b] and E[(u_a u_b + h_ab) u_t], with the rows last."""
     answers, log_weight = density.nodes(values)
-    value, slopes = density.evaluate(answers, values)
-    bends = curvature(lambda at: density.evaluate(answers, at)[1], values, list(values))
-    u = np.array([slopes[name] for name in values])
-    h = -np.array([[bends[a, b] for b in values] for a in values])
+    value, derivatives = density.evaluate(answers, values)
+    curvatures = curvature(lambda at: density.evaluate(answers, at)[1], values, list(values))
+    u = np.array([derivatives[name] for name in values])
+    h = -np.array([[curvatures[a, b] for b in values] for a in values])
     weighted = u * np.exp(value + log_weight)
     return np.einsum("anr,bnr->abr", u, weighted), np.einsum(
         "abnr,tnr->abtr", u * u[:, None] + h, weighted

@@ -5,7 +5,7 @@ over z is taken by quasi-random nodes, centred and scaled by the Laplace approxi
 exact for a normal integrand and corrects Laplace for the rest. The gradient is the posterior mean
 of the complete-data gradient (Fisher), and the information follows Louis (1982).
 
-The parameters are the rest of theta followed by sigma, whose sign does not matter.
+The parameters are the rest of vector followed by sigma, whose sign does not matter.
 """
 
 import numpy as np
@@ -50,13 +50,15 @@ class Marginal:
                 self._batches.append(_Batch(rows, data.weight[rows.rows], owner, loadings, n_nodes))
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        value, scores = self.scores(point)
-        return float(value.sum()), scores.sum(0)
+        value, gradients = self.gradients(point)
+        return float(value.sum()), gradients.sum(0)
 
-    def scores(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def gradients(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's log-likelihood and its gradient, in no particular order."""
-        values, scores = zip(*(batch.integrate(point)[:2] for batch in self._batches), strict=True)
-        return np.concatenate(values), np.vstack(scores)
+        values, gradients = zip(
+            *(batch.integrate(point)[:2] for batch in self._batches), strict=True
+        )
+        return np.concatenate(values), np.vstack(gradients)
 
     def information(self, point: np.ndarray) -> np.ndarray:
         """Minus the Hessian."""
@@ -93,45 +95,51 @@ class _Batch:
         z = self._mode[..., None] + factor @ self._turns @ self._nodes
         shift = (self._loadings @ z.reshape(self._mode.size, -1)).T
         values["eta"] = values["eta"] + sigma * shift
-        value, slopes = rows.terms(values)
+        value, derivatives = rows.terms(values)
         log_ratio = (self._log_weight - (z**2).sum(1) / 2).T
         log_ratio += np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(1)
         total, posterior = normalised((value * self._count) @ self._by_unit + log_ratio)
         weight = posterior[:, self._owner] * self._count
-        by_scale = (slopes["eta"] * shift * self._count) @ self._by_unit
-        by_theta = sum(
-            (self._by_unit.T * (weight * slopes[name]).sum(0)) @ matrix
+        by_scale = (derivatives["eta"] * shift * self._count) @ self._by_unit
+        by_vector = sum(
+            (self._by_unit.T * (weight * derivatives[name]).sum(0)) @ matrix
             for name, matrix in rows.matrices.items()
         )
-        scores = np.column_stack(
-            [sparse.csr_array(by_theta).toarray(), (posterior * by_scale).sum(0)]
+        gradients = np.column_stack(
+            [sparse.csr_array(by_vector).toarray(), (posterior * by_scale).sum(0)]
         )
         if not information:
-            return total, scores
-        bends = curvature(lambda at: rows.terms(at)[1], values, list(values), slopes)
+            return total, gradients
+        curvatures = curvature(lambda at: rows.terms(at)[1], values, list(values), derivatives)
         complete = np.zeros((len(point), len(point)))
         complete[:-1, :-1] = rows.information(
-            {k: (weight * b).sum(0) for k, b in bends.items()}, np.ones(1)
+            {k: (weight * b).sum(0) for k, b in curvatures.items()}, np.ones(1)
         )
-        mixed = rows.pull({name: (weight * shift * bends["eta", name]).sum(0) for name in values})
+        mixed = rows.pull(
+            {name: (weight * shift * curvatures["eta", name]).sum(0) for name in values}
+        )
         complete[-1, :-1] = complete[:-1, -1] = mixed
-        complete[-1, -1] = (weight * shift**2 * bends["eta", "eta"]).sum()
-        return total, scores, complete - self._lost(slopes, by_scale, posterior, scores)
+        complete[-1, -1] = (weight * shift**2 * curvatures["eta", "eta"]).sum()
+        return total, gradients, complete - self._lost(derivatives, by_scale, posterior, gradients)
 
     def _lost(
-        self, slopes: Values, by_scale: np.ndarray, posterior: np.ndarray, scores: np.ndarray
+        self,
+        derivatives: Values,
+        by_scale: np.ndarray,
+        posterior: np.ndarray,
+        gradients: np.ndarray,
     ) -> np.ndarray:
         """The posterior variance of the complete-data gradient."""
-        n_units, size = scores.shape
+        n_units, size = gradients.shape
         each = np.zeros((n_units * size, len(posterior)))
         for name, matrix in self._rows.matrices.items():
             entries = matrix.tocoo()
             places = (self._owner[entries.row] * size + entries.col, entries.row)
             spread = sparse.csr_array((entries.data, places), (len(each), len(self._owner)))
-            each += spread @ (slopes[name] * self._count).T
+            each += spread @ (derivatives[name] * self._count).T
         each = each.reshape(n_units, size, -1)
         each[:, -1] = by_scale.T
-        centred = (each - scores[..., None]) * np.sqrt(posterior.T)[:, None]
+        centred = (each - gradients[..., None]) * np.sqrt(posterior.T)[:, None]
         return np.tensordot(centred, centred, ([0, 2], [0, 2]))
 
     def _laplace(self, values: Values, sigma: float) -> np.ndarray:
@@ -141,14 +149,18 @@ class _Batch:
             return values | {"eta": values["eta"] + sigma * (self._loadings @ z.ravel())}
 
         def height(z: np.ndarray) -> tuple[np.ndarray, Values]:
-            value, slopes = self._rows.terms(at(z))
-            return (value * self._count) @ self._by_unit - (z**2).sum(1) / 2, slopes
+            value, derivatives = self._rows.terms(at(z))
+            return (value * self._count) @ self._by_unit - (z**2).sum(1) / 2, derivatives
 
         z, size = self._mode, self._shape[1]
         for _ in range(50):
-            value, slopes = height(z)
-            slope = (sigma * (slopes["eta"] * self._count) @ self._loadings).reshape(z.shape) - z
-            bend = curvature(lambda v: self._rows.terms(v)[1], at(z), ["eta"], slopes)["eta", "eta"]
+            value, derivatives = height(z)
+            derivative = (sigma * (derivatives["eta"] * self._count) @ self._loadings).reshape(
+                z.shape
+            ) - z
+            bend = curvature(lambda v: self._rows.terms(v)[1], at(z), ["eta"], derivatives)[
+                "eta", "eta"
+            ]
             blocks = (
                 (self._loadings.T * (np.maximum(bend, 0) * self._count)) @ self._loadings
             ).tocoo()
@@ -156,8 +168,8 @@ class _Batch:
             precision[blocks.row // size, blocks.row % size, blocks.col % size] += (
                 sigma**2 * blocks.data
             )
-            step = np.linalg.solve(precision, slope[..., None])[..., 0]
-            if not (step * slope).sum(1).max() > 1e-5:
+            step = np.linalg.solve(precision, derivative[..., None])[..., 0]
+            if not (step * derivative).sum(1).max() > 1e-5:
                 break
             for _ in range(20):
                 if not (worse := ~(height(z + step)[0] >= value - 1e-9)).any():

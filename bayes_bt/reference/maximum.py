@@ -17,14 +17,14 @@ MAX_PARAMETERS = 3000
 
 
 class Reference:
-    """A model's likelihood. Its points are theta, less any random effect, and then its scale."""
+    """A model's likelihood. Its points are vector, less any random effect, and then its scale."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem, design = problem, problem.design
         self.random = [effect for effect in design.effects.values() if effect.random]
         self._plain = design.n_classes == 1 and not problem.needs_patterns
         self._free = np.searchsorted(design.not_random, design.free)
-        self.free = np.append(self._free, [len(design.not_random)] * bool(self.random)).astype(int)
+        self.free = np.append(self._free, len(design.not_random)) if self.random else self._free
 
     @cached_property
     def by_judge(self) -> ByJudge:
@@ -54,9 +54,9 @@ class Reference:
                 return replace(found, spread=spread, flat=flat).within(found.point, self.free)
             return found
 
-    def scores(self, point: np.ndarray) -> np.ndarray:
+    def gradients(self, point: np.ndarray) -> np.ndarray:
         """Each judge's gradient."""
-        return (self._marginal if self.random else self.by_judge).scores(point)[1]
+        return (self._marginal if self.random else self.by_judge).gradients(point)[1]
 
     @cached_property
     def _independent(self) -> Independent:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bayes_bt.reference.gradients import Gradients
 from bayes_bt.reference.patterns import PatternTerms
 from bayes_bt.reference.rows import Problem, Rows, curvature, normalised
-from bayes_bt.reference.slopes import Slopes
 
 
 class Independent:
@@ -22,24 +22,24 @@ class Independent:
         if problem.affected is None:
             self.count *= data.answered[self.rows.rows]
 
-    def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slopes = self.rows.terms(self.rows.values(theta))
+    def __call__(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
+        value, derivatives = self.rows.terms(self.rows.values(vector))
         return float(self.count @ value), self.rows.pull(
-            {n: self.count * s for n, s in slopes.items()}
+            {n: self.count * s for n, s in derivatives.items()}
         )
 
-    def information(self, theta: np.ndarray) -> np.ndarray:
+    def information(self, vector: np.ndarray) -> np.ndarray:
         """Minus the Hessian."""
-        values = self.rows.values(theta)
-        bends = curvature(lambda at: self.rows.terms(at)[1], values, list(values))
-        return self.rows.information(bends, self.count)
+        values = self.rows.values(vector)
+        curvatures = curvature(lambda at: self.rows.terms(at)[1], values, list(values))
+        return self.rows.information(curvatures, self.count)
 
-    def expected_information(self, theta: np.ndarray) -> np.ndarray | None:
+    def expected_information(self, vector: np.ndarray) -> np.ndarray | None:
         """The Fisher information, where the density bases its standard errors on it."""
         if self._problem.affected is not None:
             return None
-        bends = self._problem.density.expected_curvature(self.rows.values(theta))
-        return None if bends is None else self.rows.information(bends, self.count)
+        curvatures = self._problem.density.expected_curvature(self.rows.values(vector))
+        return None if curvatures is None else self.rows.information(curvatures, self.count)
 
 
 class ByJudge:
@@ -53,25 +53,30 @@ class ByJudge:
         if design.n_classes > 1:
             self._membership = design.matrix("membership", design.in_every_class(data.first_rows))
 
-    def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        value, pieces = self._evaluate(theta)
+    def __call__(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
+        value, pieces = self._evaluate(vector)
         return float(value.sum()), np.sum([s.total(weight.ravel()) for s, weight in pieces], axis=0)
 
-    def scores(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def gradients(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each judge's log-likelihood and its gradient."""
-        value, pieces = self._evaluate(theta)
-        terms = [slopes.each(w.size).reshape(*w.shape, -1) * w[..., None] for slopes, w in pieces]
+        value, pieces = self._evaluate(vector)
+        terms = [
+            derivatives.each(w.size).reshape(*w.shape, -1) * w[..., None]
+            for derivatives, w in pieces
+        ]
         return value, np.sum(terms, axis=(0, 1))
 
-    def _evaluate(self, theta: np.ndarray) -> tuple[np.ndarray, list[tuple[Slopes, np.ndarray]]]:
-        value, slopes = self._terms(theta)
+    def _evaluate(
+        self, vector: np.ndarray
+    ) -> tuple[np.ndarray, list[tuple[Gradients, np.ndarray]]]:
+        value, derivatives = self._terms(vector)
         if self._membership is None:
-            return value, [(slopes, np.ones(self._shape))]
-        odds = (self._membership @ theta).reshape(self._shape)
+            return value, [(derivatives, np.ones(self._shape))]
+        odds = (self._membership @ vector).reshape(self._shape)
         everyone, before = normalised(odds)
         total, after = normalised(odds + value.reshape(self._shape))
-        membership = Slopes(np.arange(odds.size), [(self._membership, np.ones(odds.size))])
-        return total - everyone, [(slopes, after), (membership, after - before)]
+        membership = Gradients(np.arange(odds.size), [(self._membership, np.ones(odds.size))])
+        return total - everyone, [(derivatives, after), (membership, after - before)]
 
 
 class _RowTerms:
@@ -84,9 +89,10 @@ class _RowTerms:
         self._owner = copy * max(len(data.judges), 1) + data.judge[row]
         self._count = data.weight[row]
 
-    def __call__(self, theta: np.ndarray) -> tuple[np.ndarray, Slopes]:
-        value, slopes = self._rows.terms(self._rows.values(theta))
+    def __call__(self, vector: np.ndarray) -> tuple[np.ndarray, Gradients]:
+        value, derivatives = self._rows.terms(self._rows.values(vector))
         rowwise = [
-            (self._rows.matrices[name], self._count * slope) for name, slope in slopes.items()
+            (self._rows.matrices[name], self._count * derivative)
+            for name, derivative in derivatives.items()
         ]
-        return np.bincount(self._owner, self._count * value), Slopes(self._owner, rowwise)
+        return np.bincount(self._owner, self._count * value), Gradients(self._owner, rowwise)

@@ -12,8 +12,8 @@ from bayes_bt.design.terms import combine
 from bayes_bt.errors import SpecError
 from bayes_bt.reference.densities.base import Values
 from bayes_bt.reference.densities.ordered import Ordered
+from bayes_bt.reference.gradients import Gradients
 from bayes_bt.reference.rows import Problem, normalised, skip_odds
-from bayes_bt.reference.slopes import Slopes
 
 MAX_PATTERNS = 2**18
 _MAX_TERMS_AT_ONCE = 4_000_000
@@ -52,54 +52,60 @@ class PatternTerms:
             (2 * cell.reshape(flipped.shape) + flipped).T, len(flipped)
         )
 
-    def __call__(self, theta: np.ndarray) -> tuple[np.ndarray, Slopes]:
+    def __call__(self, vector: np.ndarray) -> tuple[np.ndarray, Gradients]:
         n_units, n_pairs = self._seen.shape
         values = {
-            name: (m @ theta).reshape(n_units, n_pairs, 1) for name, m in self._matrices.items()
+            name: (m @ vector).reshape(n_units, n_pairs, 1) for name, m in self._matrices.items()
         }
-        interaction = (self._interaction @ theta).reshape(n_pairs, n_pairs)
+        interaction = (self._interaction @ vector).reshape(n_pairs, n_pairs)
         logs, by_channel = self._density.evaluate(self._answers, values)
         skip_logs, by_skip_channel = self._skipping(values)
         top, chances, moments, _ = self._sum(logs + skip_logs, interaction, self._seen)
 
         odds, leading = None, None
         if self._problem.joint:
-            odds, leading, to_slopes = self._joint_odds(theta, values["skip"][self._examples, :, 0])
+            odds, leading, to_slopes = self._joint_odds(
+                vector, values["skip"][self._examples, :, 0]
+            )
         extra = None if odds is None else -log_expit(-odds).sum(-1)
         unseen = np.full((len(self._examples), n_pairs), -1)
         free = self._sum(logs[self._examples], interaction, unseen, extra)
         bottom, free_chances, free_moments = (array[self._alike] for array in free[:3])
 
-        slopes = {name: ((chances - free_chances) * s).sum(-1) for name, s in by_channel.items()}
-        slopes |= {name: (chances * s).sum(-1) for name, s in by_skip_channel.items()}
+        derivatives = {
+            name: ((chances - free_chances) * s).sum(-1) for name, s in by_channel.items()
+        }
+        derivatives |= {name: (chances * s).sum(-1) for name, s in by_skip_channel.items()}
         direct = [(self._interaction, (moments - free_moments).reshape(n_units, -1) / 2)]
         if odds is not None:
             expected = free[3][..., None] * expit(odds)
-            slopes["skip"] -= expected.sum(1)[self._alike]
+            derivatives["skip"] -= expected.sum(1)[self._alike]
             direct.append((to_slopes, -((expected @ self._holds) * leading).sum(1)[self._alike]))
         owner = np.repeat(np.arange(n_units), n_pairs)
-        rowwise = [(self._matrices[name], slope.ravel()) for name, slope in slopes.items()]
-        return top - bottom, Slopes(owner, rowwise, direct)
+        rowwise = [
+            (self._matrices[name], derivative.ravel()) for name, derivative in derivatives.items()
+        ]
+        return top - bottom, Gradients(owner, rowwise, direct)
 
     def _skipping(self, values: Values) -> tuple[np.ndarray, Values]:
-        """What being skipped or answered adds to each category's log-weight, and its slopes."""
+        """What being skipped or answered adds to each category's log-weight; its derivatives."""
         odds, loadings = skip_odds(values, self._answers.score)
         skipped = self._skipped[..., None] & self._holds.any(1)[:, None]
         if self._problem.joint:
             loadings["skip"] = loadings["skip"] * skipped
             return values["skip"] * loadings["skip"] + values["slope"] * loadings["slope"], loadings
         kept = self._answered[..., None] & self._holds.any(1)[:, None]
-        slope = skipped * expit(-odds) - kept * expit(odds)
+        derivative = skipped * expit(-odds) - kept * expit(odds)
         logs = skipped * log_expit(odds) + kept * log_expit(-odds)
-        return logs, {name: slope * loading for name, loading in loadings.items()}
+        return logs, {name: derivative * loading for name, loading in loadings.items()}
 
-    def _joint_odds(self, theta: np.ndarray, alphas: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _joint_odds(self, vector: np.ndarray, alphas: np.ndarray) -> tuple[np.ndarray, ...]:
         """prefmod's log-odds (units, leading patterns, pairs), and the scores that betas read."""
         design = self._problem.design
         patterns = every_pattern(self._density.size, len(design.data.objects))
         leading = self._density.scores[patterns[:, self._problem.affected]]
         to_slopes = one_hot(design.positions("slope").ravel(), design.size)
-        odds = alphas[:, None] + (leading * (to_slopes @ theta)) @ self._holds.T
+        odds = alphas[:, None] + (leading * (to_slopes @ vector)) @ self._holds.T
         return np.where(self._holds.any(1), odds, -np.inf), leading, to_slopes
 
     def _sum(

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_expit
 
+from bayes_bt.design.effects import holds_any
 from bayes_bt.design.layout import Design
-from bayes_bt.design.skips import can_be_skipped
 from bayes_bt.reference.densities.base import ReferenceDensity, Values
 
 type Curvature = dict[tuple[str, str], np.ndarray]
@@ -54,26 +54,29 @@ def skip_odds(values: Values, score: np.ndarray) -> tuple[np.ndarray, Values]:
 
 
 def curvature(
-    slopes: Callable[[Values], Values], values: Values, names: list[str], here: Values | None = None
+    derivatives: Callable[[Values], Values],
+    values: Values,
+    names: list[str],
+    here: Values | None = None,
 ) -> Curvature:
-    """Minus the second derivatives in the named channels, by differencing the exact slopes.
+    """Minus the second derivatives in the named channels, by differencing the exact derivatives.
 
-    Given the slopes `here`, the differences are one-sided: half the work, for five good digits.
+    Given the derivatives `here`, differences are one-sided: half the work, for five good digits.
     """
     low, high = (0, 1e-5) if here else (-1e-4, 1e-4)
-    bends: Curvature = {}
+    curvatures: Curvature = {}
     for name in names:
-        down = here or slopes(values | {name: values[name] + low})
-        up = slopes(values | {name: values[name] + high})
-        bends |= {(name, other): (down[other] - up[other]) / (high - low) for other in names}
-    return bends
+        down = here or derivatives(values | {name: values[name] + low})
+        up = derivatives(values | {name: values[name] + high})
+        curvatures |= {(name, other): (down[other] - up[other]) / (high - low) for other in names}
+    return curvatures
 
 
 class Rows:
-    """Some rows of a design, the answered ones first, as functions of the `kept` part of theta."""
+    """Some rows of a design, the answered ones first, as functions of the `kept` part of vector."""
 
     def __init__(self, problem: Problem, rows: np.ndarray, kept: np.ndarray | None = None) -> None:
-        data = problem.design.data
+        data, self._multipliers = problem.design.data, problem.design.multipliers
         self.rows = rows[np.argsort(~data.answered[rows % len(data)], kind="stable")]
         self.matrices = {name: problem.design.matrix(name, self.rows) for name in problem.channels}
         if kept is not None:
@@ -83,7 +86,7 @@ class Rows:
         self._answers = problem.density.answers(data.share[answered])
         self._skippable = None
         if problem.affected is not None:
-            self._skippable = can_be_skipped(data, problem.affected)[answered]
+            self._skippable = holds_any(data, problem.affected)[answered]
 
     def average(self, share: np.ndarray, place: np.ndarray, weight: np.ndarray) -> None:
         """Let each answered row stand for the weighted mean of the answers that have its place."""
@@ -94,18 +97,17 @@ class Rows:
         ]
         self._answers = type(self._answers)(*means)
 
-    def values(self, theta: np.ndarray) -> Values:
+    def values(self, vector: np.ndarray) -> Values:
         """Each channel at each row."""
-        return {name: matrix @ theta for name, matrix in self.matrices.items()}
+        return {name: matrix @ vector for name, matrix in self.matrices.items()}
 
     def terms(self, values: Values) -> tuple[np.ndarray, Values]:
-        """The log-likelihood of one comparison from each row, and its slopes: (..., rows)."""
-        if "stretch" in values:  # only ever evaluated, never maximised, so the slopes ignore it
-            values = values | {
-                "eta": values["eta"] * np.exp(values["stretch"] - values["mean_stretch"])
-            }
+        """The log-likelihood of one comparison from each row, and its derivatives: (..., rows)."""
+        # Models with factors are only evaluated, never maximised, so the derivatives ignore them.
+        for factor, target in self._multipliers.items():
+            values = values | {target: values[target] * np.exp(values[factor])}
         value = np.zeros(values["eta"].shape)
-        slopes = {name: np.zeros(value.shape) for name in values}
+        derivatives = {name: np.zeros(value.shape) for name in values}
         pieces = [(slice(self._n_answered), self._answered)]
         if self._skippable is not None:
             length = max(_MAX_NODE_ROWS * len(self.rows) // value.size, 1)
@@ -113,44 +115,48 @@ class Rows:
             pieces += [(slice(start, start + length), self._skipped) for start in starts]
         for at, evaluate in pieces:
             value[..., at], own = evaluate({name: v[..., at] for name, v in values.items()})
-            for name, slope in own.items():
-                slopes[name][..., at] = slope
-        return value, slopes
+            for name, derivative in own.items():
+                derivatives[name][..., at] = derivative
+        return value, derivatives
 
-    def pull(self, slopes: Values) -> np.ndarray:
-        """Slopes in the channels as a gradient in theta."""
-        return np.sum([slope @ self.matrices[name] for name, slope in slopes.items()], axis=0)
+    def pull(self, derivatives: Values) -> np.ndarray:
+        """Gradients in the channels as a gradient in vector."""
+        return np.sum(
+            [derivative @ self.matrices[name] for name, derivative in derivatives.items()], axis=0
+        )
 
-    def information(self, bends: Curvature, weight: np.ndarray) -> np.ndarray:
-        """Curvatures in the channels as a matrix in theta."""
+    def information(self, curvatures: Curvature, weight: np.ndarray) -> np.ndarray:
+        """Curvatures in the channels as a matrix in vector."""
         matrices = self.matrices
         if np.prod(matrices["eta"].shape) <= _MAX_DENSE:
             matrices = {name: matrix.toarray() for name, matrix in matrices.items()}
         total: Any = sum(
-            left.T @ sum(m * (bends[a, b] * weight)[:, None] for b, m in matrices.items())
+            left.T @ sum(m * (curvatures[a, b] * weight)[:, None] for b, m in matrices.items())
             for a, left in matrices.items()
         )
         matrix = total.toarray() if sparse.issparse(total) else total
         return (matrix + matrix.T) / 2
 
     def _answered(self, values: Values) -> tuple[np.ndarray, Values]:
-        value, slopes = self._density.evaluate(self._answers, values)
+        value, derivatives = self._density.evaluate(self._answers, values)
         if self._skippable is None:
-            return value, slopes
+            return value, derivatives
         odds, loadings = skip_odds(values, self._answers.score)
         chance = self._skippable * expit(odds)
-        slopes |= {name: -chance * loading for name, loading in loadings.items()}
-        return value + self._skippable * log_expit(-odds), slopes
+        derivatives |= {name: -chance * loading for name, loading in loadings.items()}
+        return value + self._skippable * log_expit(-odds), derivatives
 
     def _skipped(self, values: Values) -> tuple[np.ndarray, Values]:
         if "slope" not in values:
             return log_expit(values["skip"]), {"skip": expit(-values["skip"])}
         latent, log_weight = self._density.nodes(values)
-        value, slopes = self._density.evaluate(latent, values)
+        value, derivatives = self._density.evaluate(latent, values)
         odds, loadings = skip_odds(values, latent.score)
-        slopes |= {name: expit(-odds) * loading for name, loading in loadings.items()}
+        derivatives |= {name: expit(-odds) * loading for name, loading in loadings.items()}
         total, posterior = normalised(value + log_weight + log_expit(odds))
-        return total, {name: (posterior * slope).sum(0) for name, slope in slopes.items()}
+        return total, {
+            name: (posterior * derivative).sum(0) for name, derivative in derivatives.items()
+        }
 
 
 def normalised(logs: np.ndarray, axis: int = 0) -> tuple[np.ndarray, np.ndarray]:

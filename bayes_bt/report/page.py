@@ -16,11 +16,11 @@ from matplotlib.figure import Figure
 from bayes_bt import plots
 from bayes_bt.atomic import replacing
 from bayes_bt.errors import ConvergenceWarning, DataError, SpecError
+from bayes_bt.fit import Fit
 from bayes_bt.progress import announce
 from bayes_bt.results.base import figure
-from bayes_bt.workflow.crosscheck import crosscheck
-from bayes_bt.workflow.fit import Fit
-from bayes_bt.workflow.sweeps import most_skipped, slope_sensitivity, tipping_points
+from bayes_bt.studies.crosscheck import crosscheck
+from bayes_bt.studies.sweeps import most_skipped, slope_sensitivity, tipping_points
 
 _MOST_ROWS = 100
 _MOST_COVARIATES = 4
@@ -105,6 +105,7 @@ def _sensitivity(fit: Fit, progress: bool) -> dict[str, pd.DataFrame]:
             most_skipped(fit.model, _VARIED_OBJECTS),
             _SLOPES,
             seed=fit.settings["seed"],
+            sampler=fit.sampler_for_refits,
             chains=chains,
             progress=progress,
             draws=min(draws, 500),

@@ -1,14 +1,19 @@
 """The answers that were given and their replications, with no code for a skip among them."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayes_bt.data.records import Records
-from bayes_bt.model.answers import Answers
-from bayes_bt.model.likelihood import Likelihood
-from bayes_bt.model.specification import Specification
+from bayes_bt.posterior.answers import Answers
+from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.results.quantities import chunked
+
+if TYPE_CHECKING:
+    from bayes_bt.model import Model
 
 
 def turned(data: Records) -> np.ndarray:
@@ -17,7 +22,7 @@ def turned(data: Records) -> np.ndarray:
     return (place[data.first] > place[data.second]) & (not data.ordered)
 
 
-def given_answers(model: Specification) -> tuple[Records, np.ndarray]:
+def given_answers(model: Model) -> tuple[Records, np.ndarray]:
     """The answered comparisons, one a row, and their numbers among all that were shown."""
     shown = model.data.singly()
     rows = np.flatnonzero(shown.answered)
@@ -29,7 +34,7 @@ def given_answers(model: Specification) -> tuple[Records, np.ndarray]:
 
 
 def replicated_answers(
-    model: Specification, points: np.ndarray, rng: np.random.Generator, *, selected: bool
+    model: Model, points: np.ndarray, rng: np.random.Generator, *, selected: bool
 ) -> np.ndarray:
     """(points, answered comparisons): new shares, oriented as in `given_answers`.
 

@@ -1,19 +1,24 @@
 """The tables that a posterior and a point estimate both give."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bayes_bt.errors import SpecError, require_choice
-from bayes_bt.model.specification import Specification
+from bayes_bt.errors import SpecError, listing, require_choice
 from bayes_bt.results import quantities
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.population import pools_judges, population_factor
 from bayes_bt.results.quantities import At, Of
+
+if TYPE_CHECKING:
+    from bayes_bt.model import Model
 
 LEVEL = 0.95
 WHOSE = ("population", "typical")
@@ -33,7 +38,7 @@ class Result(ABC):
     who has no taste of their own. Where judges do not differ, the two are the same.
     """
 
-    model: Specification
+    model: Model
 
     @property
     @abstractmethod
@@ -144,7 +149,8 @@ class Result(ABC):
         wins["loss"] = np.concatenate([second["estimate"], first["estimate"]])
         ordered = np.hstack([pairs, pairs[::-1]])
         wins = wins.set_axis(self._pair_index(ordered)).iloc[np.lexsort(ordered[::-1])]
-        return wins.rename_axis(columns=self._caveat(of) if self.model.judges else None)
+        conditional = self.model.options["dependence"] and not self.model.user_terms.saved
+        return wins.rename_axis(columns=None if conditional else self._caveat(of))
 
     def memberships(self) -> pd.DataFrame:
         """Each judge's probability of each latent class, given the judge's answers."""
@@ -164,7 +170,9 @@ class Result(ABC):
         return self.model.data.objects
 
     def whose_worths(self, of: Of = "population") -> list[str]:
-        """A sentence on whose worths they are, unless judges do not differ."""
+        """A sentence on whose worths they are, unless that goes without saying."""
+        if names := self.model.user_terms.names:
+            return [f"Worths and chances of winning take the term {listing(names)} as zero."]
         if self.model.options["dependence"]:
             return [
                 "The worths are conditional on a judge's other answers; the chances of winning are "
@@ -182,6 +190,8 @@ class Result(ABC):
 
     def _caveat(self, of: Of | None) -> str | None:
         """The name of a table's columns, which its printout shows, if not the population's."""
+        if self.model.user_terms.saved and of is not None:
+            return "terms at zero"
         if self.model.options["dependence"]:
             return "conditional"
         return "typical judge" if of == "typical" and pools_judges(self.model) else None

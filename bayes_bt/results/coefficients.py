@@ -1,17 +1,20 @@
 """The coefficients in the user's units, labelled, and in each paper's signs and scale."""
 
-from collections.abc import Collection, Iterator
+from __future__ import annotations
+
+from collections.abc import Collection
 from dataclasses import replace
-from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayes_bt.design.effects import Effect
 from bayes_bt.design.grid import couples
 from bayes_bt.errors import SpecError, require_choice
-from bayes_bt.model.specification import Specification
 from bayes_bt.results.quantities import Quantity
+
+if TYPE_CHECKING:
+    from bayes_bt.model import Model
 
 # For each convention, what an effect is called and what it is multiplied by.
 _CONVENTIONS: dict[str | None, dict[str, tuple[str, float]]] = {
@@ -27,14 +30,14 @@ _CONVENTIONS: dict[str | None, dict[str, tuple[str, float]]] = {
 }
 
 
-def reported(model: Specification, name: str, points: np.ndarray) -> np.ndarray:
+def reported(model: Model, name: str, points: np.ndarray) -> np.ndarray:
     """One effect in the user's units, shaped (..., classes, terms, levels)."""
     effect = model.design.effects[name]
     return effect.to_units(effect.centre(model.design.values(points, name)))
 
 
 def coefficient_table(
-    model: Specification,
+    model: Model,
     scales: Collection[str],
     reference: object = None,
     convention: str | None = None,
@@ -50,14 +53,13 @@ def coefficient_table(
 
     labels: list[str] = []
     factors: dict[str, float | np.ndarray] = {}
-    for name, effect in model.design.effects.items():
-        if effect.fixed is not None or effect.random:
-            continue
+    for effect in model.design.reported_effects:
+        name = effect.name
         shown, factors[name] = _CONVENTIONS[convention].get(name, (name, 1))
         if shown == "theta" and effect.levels is not None and effect.levels.name == "couple":
             levels, factors[name] = _standard_couples(len(model.data.objects))
             effect = replace(effect, levels=levels)
-        labels += _labels(shown, effect)
+        labels += effect.coefficient_names(shown)
     positions = [model.priors.scales[name].positions[0] for name in scales]
 
     def values(points: np.ndarray) -> np.ndarray:
@@ -68,15 +70,6 @@ def coefficient_table(
         return np.hstack([*flat, points[:, positions]])
 
     return pd.Index([*labels, *scales], name="coefficient"), values
-
-
-def _labels(name: str, effect: Effect) -> Iterator[str]:
-    """As in R: name[level]:term."""
-    classes = [f" (class {at + 1})" for at in range(effect.classes)] if effect.classes > 1 else [""]
-    names = effect.terms.names if effect.terms else ["Intercept"]
-    terms = ["" if term == "Intercept" else f":{term}" for term in names]
-    levels = [""] if effect.levels is None else [f"[{level}]" for level in effect.levels]
-    return (f"{name}{level}{term}{of}" for of, term, level in product(classes, terms, levels))
 
 
 def _standard_couples(n_objects: int) -> tuple[pd.Index, np.ndarray]:

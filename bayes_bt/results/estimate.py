@@ -1,19 +1,23 @@
 """A point estimate, with standard errors by the delta method."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
 from bayes_bt.errors import NoEstimateError, SpecError, listing
-from bayes_bt.model.specification import Specification
 from bayes_bt.optimum import Optimum
 from bayes_bt.results.base import LEVEL, Result
 from bayes_bt.results.coefficients import coefficient_table
+
+if TYPE_CHECKING:
+    from bayes_bt.model import Model
 
 _STEP = 1e-4
 
@@ -28,15 +32,15 @@ class Estimate(Result):
     ----------
     method
         How it was found, in words.
-    judge_scores
+    judge_gradients
         Gives each judge's gradient along each row of `optimum.spread`.
     """
 
-    model: Specification
+    model: Model
     optimum: Optimum
     log_likelihood: float
     method: str
-    judge_scores: Callable[[], np.ndarray] | None = field(default=None)
+    judge_gradients: Callable[[], np.ndarray] | None = field(default=None)
 
     def __post_init__(self) -> None:
         remedy = "Use model.fit(), whose priors keep the worths finite."
@@ -94,17 +98,17 @@ class Estimate(Result):
     def clustered(self) -> Self:
         """The same estimate with standard errors that allow any dependence within a judge."""
         n_judges = len(self.model.data.judges)
-        if self.judge_scores is None or n_judges < 2 or "residual" in self.model.design.effects:
+        if self.judge_gradients is None or n_judges < 2 or "residual" in self.model.design.effects:
             raise SpecError(
                 "Clustered standard errors need a plain fit_ml(model) of data with several judges, "
                 "and residual=False."
             )
         spread = self.optimum.spread
-        middle = np.linalg.qr(self.judge_scores(), mode="r")
+        middle = np.linalg.qr(self.judge_gradients(), mode="r")
         sandwich = np.sqrt(n_judges / (n_judges - 1)) * middle @ spread
         method = f"{self.method}, clustered by judge"
         optimum = replace(self.optimum, spread=sandwich)
-        return replace(self, optimum=optimum, method=method, judge_scores=None)
+        return replace(self, optimum=optimum, method=method, judge_gradients=None)
 
     def summarise(
         self, values: np.ndarray, index: pd.Index, *, probability: bool = False

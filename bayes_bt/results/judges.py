@@ -1,5 +1,9 @@
 """Each judge's own worths."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
@@ -7,27 +11,35 @@ from scipy.special import softmax
 from bayes_bt.data import columns
 from bayes_bt.design.effects import one_hot
 from bayes_bt.errors import DataError, SpecError, listing
-from bayes_bt.results.posterior import Posterior, summarise_draws
-from bayes_bt.results.quantities import chunks, object_values
+from bayes_bt.posterior.worths import object_values
+from bayes_bt.results.draws import summarise_draws
+from bayes_bt.results.quantities import chunks
+
+if TYPE_CHECKING:
+    from bayes_bt.fit import Fit
 
 
-def judge_worths(fit: Posterior, judges: list[object] | None) -> pd.DataFrame:
+def judge_worths(fit: Fit, judges: list[object] | None) -> pd.DataFrame:
     """Worths by judge and object, for the objects that each judge saw."""
     design, data, points = fit.model.design, fit.model.data, fit.points
-    if "taste" not in design.effects:
+    tastes = next((effect for effect in design.judge_effects if effect.of_worth), None)
+    if tastes is None:
         raise SpecError("The judges have no worths of their own; fit with judges=JudgeEffects().")
     chosen = np.arange(len(data.judges))
     if judges is not None:
         chosen = data.judges.get_indexer(pd.unique(pd.Series(map(columns.text, judges))))
         if (chosen < 0).any():
             raise DataError(f"judges={judges!r} names no judge; use {listing(data.judges)}.")
-    terms, slots = design.effects["worth"].terms, design.effects["taste"].levels
+    terms, slots = design.effects["worth"].terms, tastes.levels
     assert terms is not None and isinstance(slots, pd.MultiIndex)
     weight = data.count / np.bincount(data.judge, data.count)[data.judge]
     rows = (
         one_hot(data.judge, len(data.judges), weight).T @ one_hot(terms.index, len(terms.matrix))
     ) @ terms.matrix
-    coefficients, taste = design.values(points, "worth")[:, 0], points[:, design.slices["taste"]]
+    coefficients, taste = (
+        design.values(points, "worth")[:, 0],
+        points[:, design.slices[tastes.name]],
+    )
 
     tables = []
     for group in chunks(chosen, len(points) * len(data.objects)):
@@ -35,7 +47,8 @@ def judge_worths(fit: Posterior, judges: list[object] | None) -> pd.DataFrame:
         own = np.flatnonzero(place >= 0)
         own = own[np.lexsort([slots.codes[1][own], place[own]])]
         seen = (slice(None), place[own], slots.codes[1][own])
-        log_worth = object_values(design, rows[group].astype(points.dtype) @ coefficients, points)
+        by_level = rows[group].astype(points.dtype) @ coefficients
+        log_worth = object_values(design, by_level, design.by_effect(points[:, None]))
         log_worth[seen] += taste[:, own]
         log_worth -= log_worth.mean(-1, keepdims=True)
         worth = summarise_draws(softmax(log_worth, -1)[seen], slots[own]).drop(columns="sd")

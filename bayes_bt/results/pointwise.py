@@ -1,17 +1,22 @@
 """Log-likelihoods of single observations, which are comparisons or judges."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from bayes_bt.engine.judge_integral import JudgeIntegral
 from bayes_bt.errors import SpecError, require_choice
-from bayes_bt.model.judge_integral import JudgeIntegral
-from bayes_bt.model.likelihood import Likelihood
-from bayes_bt.model.specification import Specification
-from bayes_bt.results.posterior import Posterior
+from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.results.quantities import chunked
+
+if TYPE_CHECKING:
+    from bayes_bt.fit import Fit
+    from bayes_bt.model import Model
 
 _BLOCK = 8_000_000
 # A judge's integral is taken at every draw with a few nodes, whose error changes slowly. It is
@@ -34,7 +39,7 @@ class Observations(ABC):
     kind: np.ndarray
 
     @abstractmethod
-    def scores(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
+    def log_likelihoods(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
         """Blocks (points, some kinds) of log-likelihoods, for these kinds in order."""
 
     @abstractmethod
@@ -44,16 +49,16 @@ class Observations(ABC):
     def table(self, points: np.ndarray) -> np.ndarray:
         """(points, observations)."""
         kinds = np.arange(self.kind.max() + 1)
-        return np.hstack(list(self.scores(points, kinds)))[:, self.kind]
+        return np.hstack(list(self.log_likelihoods(points, kinds)))[:, self.kind]
 
 
-def observations(fit: Posterior, unit: str) -> Observations:
+def observations(fit: Fit, unit: str) -> Observations:
     """The fit's comparisons or judges."""
     require_choice("unit", unit, ("comparison", "judge"))
     return _Judges(fit.model) if unit == "judge" else _Comparisons(fit.model)
 
 
-def default_unit(model: Specification) -> str:
+def default_unit(model: Model) -> str:
     """Comparisons, unless one cannot be taken out from among its judge's others."""
     joint = model.skipping is not None and model.skipping.joint
     return "judge" if joint or model.data.discount is not None else "comparison"
@@ -62,7 +67,7 @@ def default_unit(model: Specification) -> str:
 class _Comparisons(Observations):
     """Each is scored given its judge's other answers, or its judge's effects."""
 
-    def __init__(self, model: Specification) -> None:
+    def __init__(self, model: Model) -> None:
         if default_unit(model) == "judge":
             raise SpecError(
                 "Derived pairs and MNAR(form='prefmod') are scored by judge; use unit='judge'."
@@ -77,7 +82,7 @@ class _Comparisons(Observations):
         self._source = data.source_rows[single]
         self.kind = of_row[np.searchsorted(rows, self._source)]
 
-    def scores(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
+    def log_likelihoods(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
         model, data = self._model, self._model.data
         for block in np.array_split(kinds, min(1 + len(kinds) * len(points) // _BLOCK, len(kinds))):
             rows = self._rows[block]
@@ -97,14 +102,14 @@ class _Comparisons(Observations):
 class _Judges(Observations):
     """Each is scored as a stranger: a judge's own effects are integrated out."""
 
-    def __init__(self, model: Specification) -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
         if len(model.data.judges) < 2:
             raise SpecError("unit='judge' needs several judges; use unit='comparison'.")
         self._judges = np.unique(model.data.judge[model.scored])
         self.index, self.kind = model.data.judges[self._judges], np.arange(len(self._judges))
 
-    def scores(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
+    def log_likelihoods(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
         model = self._model
         for block in np.array_split(kinds, min(1 + len(kinds) * len(points) // _BLOCK, len(kinds))):
             judges = self._judges[block]

@@ -7,17 +7,22 @@ to the answers pooled over the judges. A log-density is linear in the statistics
 only the mean statistics of those answers are needed.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import softmax
 
-from bayes_bt.model.families.base import Values
-from bayes_bt.model.new_judge import NewJudge
-from bayes_bt.model.parts import Channels
-from bayes_bt.model.specification import Specification
+from bayes_bt.families.base import Values
+from bayes_bt.posterior.new_judge import NewJudge
+from bayes_bt.posterior.parts import Channels
 from bayes_bt.results.quantities import chunked
+
+if TYPE_CHECKING:
+    from bayes_bt.model import Model
 
 # The factor changes slowly with the size of eta, so a few cells can stand for a large design.
 _MOST_CELLS = 400
@@ -25,13 +30,13 @@ _SIZES_OF_ETA = 8
 _STEP = 1e-4
 
 
-def pools_judges(model: Specification) -> bool:
+def pools_judges(model: Model) -> bool:
     """Whether the population's worths differ from the model's own."""
     has_classes = model.design.n_classes > 1 and model.options["dependence"] is None
     return has_classes or bool(model.design.judge_effects)
 
 
-def population_factor(model: Specification, points: np.ndarray) -> np.ndarray:
+def population_factor(model: Model, points: np.ndarray) -> np.ndarray:
     """The factor at each of the points."""
     if not pools_judges(model):
         return np.ones(len(points))
@@ -44,7 +49,7 @@ def population_factor(model: Specification, points: np.ndarray) -> np.ndarray:
         points, shape = points.astype(float), (len(points), design.n_classes, len(rows))
         values = {
             name: value[:, channels.cell % value.shape[1]].reshape(shape)
-            for name, value in channels(points[:, : design.size]).items()
+            for name, value in channels(points[:, model.design.shared_positions]).items()
         }
         pool = _pool_classes if design.n_classes > 1 else _pool_judges
         return _closest_factor(model, *pool(model, values, weight, points))
@@ -52,7 +57,7 @@ def population_factor(model: Specification, points: np.ndarray) -> np.ndarray:
     return chunked(factor, 10 * design.n_classes * len(rows) + 1000)(points)
 
 
-def _representative_rows(model: Specification) -> tuple[np.ndarray, np.ndarray]:
+def _representative_rows(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """A row of each cell of the design, or of a sample of them, with weights that sum to one."""
     design, data = model.design.without_judges(), model.data
     unlinked = model.density.unlinked(data.share)
@@ -67,7 +72,7 @@ def _representative_rows(model: Specification) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _pool_judges(
-    model: Specification, values: Values, weight: np.ndarray, points: np.ndarray
+    model: Model, values: Values, weight: np.ndarray, points: np.ndarray
 ) -> tuple[Values, list[np.ndarray]]:
     """A typical judge's channels at a few sizes of eta, and the mean statistics there."""
     typical = {name: (value[:, 0] @ weight)[:, None] for name, value in values.items()}
@@ -77,7 +82,7 @@ def _pool_judges(
 
 
 def _pool_classes(
-    model: Specification, values: Values, weight: np.ndarray, points: np.ndarray
+    model: Model, values: Values, weight: np.ndarray, points: np.ndarray
 ) -> tuple[Values, list[np.ndarray]]:
     """The channels averaged over the classes, and the weighted mean statistics of each cell."""
     chance = softmax(values["membership"], axis=1)
@@ -96,9 +101,7 @@ def _sizes(eta: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return np.sqrt(_SIZES_OF_ETA * np.diff(totals, axis=0).clip(0)).T
 
 
-def _closest_factor(
-    model: Specification, typical: Values, statistics: list[np.ndarray]
-) -> np.ndarray:
+def _closest_factor(model: Model, typical: Values, statistics: list[np.ndarray]) -> np.ndarray:
     """Maximise the plain family's mean log-density over the factor and the other channels."""
     others = [name for name in model.density.channels if name != "eta"]
     # The search is in units of eta's own size, so that one step length suits every point.
@@ -107,7 +110,9 @@ def _closest_factor(
 
     def mean_log_density(unknowns: np.ndarray, at: np.ndarray) -> np.ndarray:
         values = {name: typical[name][at] + unknowns[:, [k]] for k, name in enumerate(others, 1)}
-        coefficients = model.density.coefficients(values | {"eta": direction[at] * unknowns[:, :1]})
+        coefficients = model.density.natural_parameters(
+            values | {"eta": direction[at] * unknowns[:, :1]}
+        )
         terms = [s[at] * c for s, c in zip(statistics, coefficients, strict=True)]
         return np.sum(terms, axis=(0, 2))
 

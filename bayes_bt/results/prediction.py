@@ -1,7 +1,10 @@
 """Predictions for any comparisons, and draws of replicated and latent answers."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,19 +18,25 @@ from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Metric
 from bayes_bt.design.layout import Design
 from bayes_bt.errors import DataError, require_choice
-from bayes_bt.model.answers import Answers
-from bayes_bt.model.likelihood import Likelihood
-from bayes_bt.model.specification import Specification
+from bayes_bt.posterior.answers import Answers
+from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.results.base import WHOSE
-from bayes_bt.results.posterior import Posterior, summarise_draws
+from bayes_bt.results.draws import summarise_draws
 from bayes_bt.results.quantities import Of, chunked, chunks, outcomes
+
+if TYPE_CHECKING:
+    from bayes_bt.fit import Fit
+    from bayes_bt.model import Model
 
 _DRAWS = 1000
 
 
-def predict(fit: Posterior, new: Source | Records | None, of: Of, seed: int | None) -> pd.DataFrame:
+def predict(fit: Fit, new: Source | Records | None, of: Of, seed: int | None) -> pd.DataFrame:
     """The chances of first, tie and second, and the expected answer, for each comparison."""
     require_choice("of", of, WHOSE)
+    if new is not None:
+        remedy = "Call predict() for the fitted rows, or pm.sample_posterior_predictive for others."
+        fit.model.user_terms.refuse("A prediction for new rows", remedy)
     model, points, rng = fit.model, fit.thinned(_DRAWS), fit.generator(seed, "predict")
     rows, known = _rows(model.data, model.data if new is None else new)
     weights = None
@@ -55,18 +64,18 @@ def predict(fit: Posterior, new: Source | Records | None, of: Of, seed: int | No
     return table.rename_axis(columns="typical judge" if typical else None)
 
 
-def replicate(model: Specification, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def replicate(model: Model, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(points, comparisons): new shares from the same judges, NaN where skipped."""
-    return _drawn(model, points, lambda answers, theta: answers.replicate(theta, rng))
+    return _drawn(model, points, lambda answers, vector: answers.replicate(vector, rng))
 
 
-def impute(model: Specification, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def impute(model: Model, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(points, skipped comparisons): the latent shares."""
-    return _drawn(model, points, lambda answers, theta: answers.impute(theta, rng))
+    return _drawn(model, points, lambda answers, vector: answers.impute(vector, rng))
 
 
 def _drawn(
-    model: Specification, points: np.ndarray, draw: Callable[[Answers, np.ndarray], np.ndarray]
+    model: Model, points: np.ndarray, draw: Callable[[Answers, np.ndarray], np.ndarray]
 ) -> np.ndarray:
     likelihood, single = model.likelihood, model.data.singly()
     if single is not model.data:
@@ -119,7 +128,7 @@ def _rows(data: Records, new: Source | Records) -> tuple[Records, np.ndarray]:
 
 
 def _predict_batch(
-    model: Specification,
+    model: Model,
     points: np.ndarray,
     rows: Records,
     known: np.ndarray,
@@ -144,33 +153,33 @@ def _predict_batch(
 
 
 def _known_outcomes(
-    model: Specification,
+    model: Model,
     points: np.ndarray,
     rows: Records,
     known: np.ndarray,
     weights: np.ndarray | None,
     rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
-    design, theta = _with_judges(model, points, rows, rng)
+    design, vector = _with_judges(model, points, rows, rng)
     answers = Answers(Likelihood(design, model.density, model.skipping))
     membership = np.ones((len(points), 1, len(known))) if weights is None else weights[..., known]
     parts = [
-        answers.outcomes(theta[at], membership[at])
-        for at in chunks(np.arange(len(theta)), answers.width)
+        answers.outcomes(vector[at], membership[at])
+        for at in chunks(np.arange(len(vector)), answers.width)
     ]
     return {name: np.vstack([part[name] for part in parts]) for name in parts[0]}
 
 
 def _with_judges(
-    model: Specification,
+    model: Model,
     points: np.ndarray,
     rows: Records,
     rng: np.random.Generator,
 ) -> tuple[Design, np.ndarray]:
-    """The design for these rows and its theta. Tastes for objects not yet seen are drawn afresh."""
+    """The design for these rows and its vector. Tastes for unseen objects are drawn afresh."""
     fitted = model.design
-    own = model.judges.effects(rows, model.density, centred=False) if model.judges else []
-    theta = [points[:, fitted.shared_positions]]
+    own = [effect.rebuild(rows) for effect in fitted.judge_effects if effect.rebuild]
+    vector = [points[:, fitted.shared_positions]]
     for effect in own:
         old = fitted.effects[effect.name]
         assert effect.levels is not None and old.levels is not None
@@ -179,5 +188,5 @@ def _with_judges(
         values = scale * rng.standard_normal((len(points), effect.size))
         draws = fitted.values(points, effect.name)
         values[:, source >= 0] = old.centre(draws)[:, 0, 0, source[source >= 0]]
-        theta.append(values)
-    return Design(fitted.shared_effects + own, rows), np.hstack(theta)
+        vector.append(values)
+    return Design(fitted.shared_effects + own, rows), np.hstack(vector)

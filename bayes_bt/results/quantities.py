@@ -1,21 +1,24 @@
 """What users ask about, as functions of parameter vectors shaped (points, size)."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from bayes_bt.data import columns
 from bayes_bt.design.layout import Design
-from bayes_bt.design.terms import combine
 from bayes_bt.errors import SpecError, listing, require_choice
-from bayes_bt.model.answers import Answers
-from bayes_bt.model.likelihood import Likelihood
-from bayes_bt.model.new_judge import NewJudge
-from bayes_bt.model.specification import Specification
+from bayes_bt.posterior.answers import Answers
+from bayes_bt.posterior.likelihood import Likelihood
+from bayes_bt.posterior.new_judge import NewJudge
+from bayes_bt.posterior.worths import typical_log_worths
+
+if TYPE_CHECKING:
+    from bayes_bt.model import Model
 
 type Quantity = Callable[[np.ndarray], np.ndarray]
 type At = Mapping[str, object] | None
@@ -37,7 +40,7 @@ def chunked(quantity: Quantity, width: int) -> Quantity:
     return lambda points: np.concatenate([quantity(chunk) for chunk in chunks(points, width)])
 
 
-def covariate_values(model: Specification, at: At) -> dict[str, object]:
+def covariate_values(model: Model, at: At) -> dict[str, object]:
     """`at` under the data's own column names. A name that the model does not use is refused."""
     if at is not None and not isinstance(at, Mapping):
         raise SpecError(f"at={at!r} is not valid; give covariate values, as in {{'age': 30}}.")
@@ -58,42 +61,14 @@ def covariate_values(model: Specification, at: At) -> dict[str, object]:
     return values
 
 
-def object_values(design: Design, coefficients: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Centred log-worths (points, ..., objects) from the worth effect's levels, last axis."""
-    if (traits := design.effects["worth"].level_terms) is not None:
-        coefficients = coefficients @ traits.matrix[traits.index].T.astype(points.dtype)
-    if "residual" in design.effects:
-        residual = points[:, design.slices["residual"]]
-        coefficients = coefficients + np.expand_dims(residual, (*range(1, coefficients.ndim - 1),))
-    return coefficients - coefficients.mean(-1, keepdims=True)
-
-
-def log_worths(model: Specification, at: At = None, latent_class: int | None = None) -> Quantity:
+def log_worths(model: Model, at: At = None, latent_class: int | None = None) -> Quantity:
     """The typical judge's log-worths, averaged over the judges for whatever is not given."""
-    design, at = model.design, covariate_values(model, at)
-    terms = design.effects["worth"].terms
-    assert terms is not None
+    design = model.design
     if latent_class is not None:
         require_choice("latent_class", latent_class, range(1, design.n_classes + 1))
-    if latent_class or design.n_classes == 1:
-        row, chosen = terms.average(at), (latent_class or 1) - 1
-        return lambda points: object_values(
-            design, row.astype(points.dtype) @ design.values(points, "worth")[:, chosen], points
-        )
-
-    membership = design.effects["membership"].terms
-    assert membership is not None
-    kind, examples = combine([terms.index, membership.index], len(model.data))
-    judges = model.data.covariates.iloc[examples].assign(**at)
-    rows, memberships = (np.take(*each.encode(judges), axis=0) for each in (terms, membership))
-    rows *= np.bincount(kind, model.data.judge_weight)[:, None]
-
-    def averaged(points: np.ndarray) -> np.ndarray:
-        chances = softmax(design.values(points, "membership")[..., 0] @ memberships.T, axis=1)
-        mixed = np.einsum("pct,pctl->pl", chances @ rows, design.values(points, "worth"))
-        return object_values(design, mixed, points)
-
-    return chunked(averaged, len(rows) * design.n_classes)
+    function = typical_log_worths(design, covariate_values(model, at), latent_class)
+    width = design.effects["worth"].size + (len(design.data) if design.n_classes > 1 else 0)
+    return chunked(lambda points: function(design.by_effect(points)), width)
 
 
 def ranks_of(log_worth: np.ndarray) -> np.ndarray:
@@ -103,7 +78,7 @@ def ranks_of(log_worth: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def chosen_pairs(model: Specification, objects: list[object] | None) -> np.ndarray:
+def chosen_pairs(model: Model, objects: list[object] | None) -> np.ndarray:
     """(2, pairs): each two of these objects, or of all."""
     data = model.data
     chosen = np.arange(len(data.objects)) if objects is None else data.locate(objects, "objects")
@@ -116,7 +91,7 @@ def chosen_pairs(model: Specification, objects: list[object] | None) -> np.ndarr
 
 
 def outcomes(
-    model: Specification, design: Design, points: np.ndarray, *, pooled: bool
+    model: Model, design: Design, points: np.ndarray, *, pooled: bool
 ) -> dict[str, np.ndarray]:
     """`Density.outcomes` (points, rows) for unknown judges, on a design with no judge effects.
 
@@ -127,16 +102,16 @@ def outcomes(
     new_judge = NewJudge(model.design, model.priors) if pooled and model.judges else None
 
     def at(points: np.ndarray) -> dict[str, np.ndarray]:
-        theta = points[:, shared]
+        vector = points[:, shared]
         if new_judge is not None:
-            return answers.pooled_outcomes(theta, new_judge, points)
-        return answers.outcomes(theta, likelihood.membership(theta, given_answers=False))
+            return answers.pooled_outcomes(vector, new_judge, points)
+        return answers.outcomes(vector, likelihood.membership(vector, given_answers=False))
 
     parts = [at(chunk) for chunk in chunks(points, answers.width)]
     return {name: np.vstack([part[name] for part in parts]) for name in parts[0]}
 
 
-def neutral_design(model: Specification, pairs: np.ndarray, at: At) -> Design:
+def neutral_design(model: Model, pairs: np.ndarray, at: At) -> Design:
     """One comparison of each pair, with no position term and no judge effects."""
     zeros = np.zeros(pairs.shape[1], dtype=int)
     rows = replace(
@@ -148,4 +123,5 @@ def neutral_design(model: Specification, pairs: np.ndarray, at: At) -> Design:
         share=np.full(len(zeros), np.nan),
     )
     effects = model.design.shared_effects
-    return Design(effects, rows, {"position": zeros == 0}, covariate_values(model, at))
+    omitted = {effect.name: zeros == 0 for effect in effects if effect.of_showing}
+    return Design(effects, rows, omitted, covariate_values(model, at))

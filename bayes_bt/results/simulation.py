@@ -1,8 +1,10 @@
 """Data simulated from a model, at parameters given in the user's units or drawn from the priors."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +12,14 @@ import pandas as pd
 from bayes_bt.data.comparisons import Comparisons
 from bayes_bt.design.effects import Effect
 from bayes_bt.errors import SpecError, listing, require_choice
-from bayes_bt.model.specification import Specification
 from bayes_bt.results.prediction import replicate
+
+if TYPE_CHECKING:
+    from bayes_bt.model import Model
 
 
 def parameter_vector(
-    model: Specification, values: Mapping[str, Any], rng: np.random.Generator
+    model: Model, values: Mapping[str, Any], rng: np.random.Generator
 ) -> np.ndarray:
     """The given values, with all the other parameters drawn from their priors."""
     design, scales = model.design, model.priors.scales
@@ -32,7 +36,7 @@ def parameter_vector(
     return point
 
 
-def simulate(model: Specification, point: np.ndarray, rng: np.random.Generator) -> Comparisons:
+def simulate(model: Model, point: np.ndarray, rng: np.random.Generator) -> Comparisons:
     """New answers to the model's own comparisons."""
     share = replicate(model, point[None], rng)[0]
     return replace(

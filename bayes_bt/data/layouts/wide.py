@@ -99,9 +99,10 @@ def _named_pairs(labels: pd.Index, names: pd.Index | None) -> Pairs:
     """Columns such as "A:B". Once the objects are known, a dash, dot or underscore will do too."""
     known = {} if names is None else {n.casefold(): n for n in names} | {n: n for n in names}
     pairs: dict[Hashable, tuple[object, object]] = {}
+    separators = f"{_VERSUS}|[-_./ ]" if known else _VERSUS
     for label in labels:
         text = columns.text(label)
-        for mark in re.finditer(_VERSUS + "|[-_./ ]" * bool(known), text, re.IGNORECASE):
+        for mark in re.finditer(separators, text, re.IGNORECASE):
             sides = [text[: mark.start()].strip(), text[mark.end() :].strip()]
             matched = [known.get(side) or known.get(side.casefold()) for side in sides]
             explicit = all(sides) and re.fullmatch(_VERSUS, mark[0], re.IGNORECASE)

@@ -9,7 +9,7 @@ type Values = dict[str, np.ndarray]
 
 
 class ReferenceDensity(ABC):
-    """A log-density with its slope in each channel. Answers are named tuples with a `score`.
+    """A log-density with its derivative in each channel. Answers are named tuples with a `score`.
 
     `effort` is how many rows times nodes to spend on integrating the effects of a small survey.
     """
@@ -26,7 +26,7 @@ class ReferenceDensity(ABC):
 
     @abstractmethod
     def evaluate(self, answers: Any, values: Values) -> tuple[np.ndarray, Values]:
-        """The log-density and its slopes, with answers and values broadcast together."""
+        """The log-density and its derivatives, with answers and values broadcast together."""
 
     @abstractmethod
     def nodes(self, values: Values) -> tuple[Any, np.ndarray]:

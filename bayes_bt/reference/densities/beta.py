@@ -49,22 +49,22 @@ class Beta(ReferenceDensity):
         common = digamma(phi)
         by_a = inside * (answers.log_share + (common - digamma(a)))
         by_b = inside * (answers.log_rest + (common - digamma(b)))
-        slopes = {"eta": (by_a - by_b) * (a * b / phi), "log_precision": a * by_a + b * by_b}
+        derivatives = {"eta": (by_a - by_b) * (a * b / phi), "log_precision": a * by_a + b * by_b}
         if self.centre:
             odds = values["centre"] - np.logaddexp(eta / 2, -eta / 2)
             value = value + ~answers.at_end * (log_expit(-odds) + answers.at_centre * odds)
-            slopes["centre"] = ~answers.at_end * (answers.at_centre - expit(odds))
-            slopes["eta"] -= slopes["centre"] * np.tanh(eta / 2) / 2
+            derivatives["centre"] = ~answers.at_end * (answers.at_centre - expit(odds))
+            derivatives["eta"] -= derivatives["centre"] * np.tanh(eta / 2) / 2
         if self.ends:
             cut, side = np.exp(values["log_end_cut"]), answers.score
             top, bottom = expit(eta - cut), expit(-eta - cut)
             between = np.log(-np.expm1(-2 * cut)) + log_expit(cut - eta) + log_expit(cut + eta)
             value = value + np.where(answers.at_end, log_expit(side * eta - cut), between)
             missed = 1 - np.where(side > 0, top, bottom)
-            slopes["eta"] += np.where(answers.at_end, side * missed, bottom - top)
+            derivatives["eta"] += np.where(answers.at_end, side * missed, bottom - top)
             widening = 2 / np.expm1(2 * cut) + top + bottom
-            slopes["log_end_cut"] = cut * np.where(answers.at_end, -missed, widening)
-        return value, slopes
+            derivatives["log_end_cut"] = cut * np.where(answers.at_end, -missed, widening)
+        return value, derivatives
 
     def nodes(self, values: Values) -> tuple[Marks, np.ndarray]:
         """A trapezoid rule on the logit, stretched by sinh to reach the tails of a U shape."""
@@ -76,7 +76,7 @@ class Beta(ReferenceDensity):
         log_weight = np.log(_STEP * width * np.cosh(grid)) + log_share + log_rest
         never = np.zeros(logit.shape, dtype=bool)
         smooth = Marks(np.tanh(logit / 2), log_share, log_rest, never, never)
-        points = np.array([0.0, 1.0] * self.ends + [0.5] * self.centre)
+        points = np.array([0.0, 1.0, 0.5])[[self.ends, self.ends, self.centre]]
         masses = self.answers(points.reshape(-1, *[1] * a.ndim) * np.ones(a.shape))
         joined = Marks(*(np.concatenate(pair) for pair in zip(smooth, masses, strict=True)))
         return joined, np.concatenate([log_weight, np.zeros(masses.score.shape)])
@@ -86,10 +86,10 @@ class Beta(ReferenceDensity):
         if self.ends or self.centre:
             return None
         a, b, phi = _shapes(values)
-        in_a, in_b, slope = zeta(2, a), zeta(2, b), a * b / phi
-        mixed = slope * (a * in_a - b * in_b)
+        in_a, in_b, derivative = zeta(2, a), zeta(2, b), a * b / phi
+        mixed = derivative * (a * in_a - b * in_b)
         return {
-            ("eta", "eta"): slope**2 * (in_a + in_b),
+            ("eta", "eta"): derivative**2 * (in_a + in_b),
             ("eta", "log_precision"): mixed,
             ("log_precision", "eta"): mixed,
             ("log_precision", "log_precision"): a * a * in_a + b * b * in_b - phi**2 * zeta(2, phi),

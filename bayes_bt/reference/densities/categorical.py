@@ -21,11 +21,11 @@ class Categorical(Ordered):
         total = sum(odds)
         mean = sum(s * weight for s, weight in zip(self.scores, odds, strict=True)) / total
         value = answers.score * eta / 2 - top - np.log(total)
-        slopes = {"eta": (answers.score - mean) / 2}
+        derivatives = {"eta": (answers.score - mean) / 2}
         for step, tie in ties.items():
             chosen = distance[answers.category] == step
             value = value + chosen * tie
-            slopes[f"tie_{step}"] = (
+            derivatives[f"tie_{step}"] = (
                 chosen - sum(odds[k] for k in np.flatnonzero(distance == step)) / total
             )
-        return value, slopes
+        return value, derivatives

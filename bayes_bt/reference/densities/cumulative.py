@@ -25,7 +25,7 @@ class Cumulative(Ordered):
         value = log_expit(upper) + log_expit(-lower) + np.log(-np.expm1(lower - upper))
         narrowness = np.exp(lower - upper) / -np.expm1(lower - upper)
         by_upper, by_lower = expit(-upper) + narrowness, -expit(lower) - narrowness
-        slopes = {"eta": expit(lower) - expit(-upper)}
+        derivatives = {"eta": expit(lower) - expit(-upper)}
         for at, (gap, sign) in enumerate(zip(gaps, signs, strict=True)):
-            slopes[f"log_gap_{at}"] = gap * (by_upper * sign[above] + by_lower * sign[below])
-        return value, slopes
+            derivatives[f"log_gap_{at}"] = gap * (by_upper * sign[above] + by_lower * sign[below])
+        return value, derivatives

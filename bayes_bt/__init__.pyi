@@ -1,0 +1,37 @@
+from . import examples as examples
+from . import plots as plots
+from . import published as published
+from .checks.power_scaling import prior_sensitivity as prior_sensitivity
+from .components.classes import LatentClasses as LatentClasses
+from .components.dependence import Dependence as Dependence
+from .components.judges import JudgeEffects as JudgeEffects
+from .components.skips import MCAR as MCAR
+from .components.skips import MNAR as MNAR
+from .components.skips import CompleteCases as CompleteCases
+from .data.comparisons import Comparisons as Comparisons
+from .data.files import read_table as read_table
+from .data.scales import Categories as Categories
+from .data.scales import Metric as Metric
+from .data.scales import Winners as Winners
+from .distributions import Prior as Prior
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataError as DataError
+from .errors import NoEstimateError as NoEstimateError
+from .errors import SpecError as SpecError
+from .families import Beta as Beta
+from .families import Categorical as Categorical
+from .families import Cumulative as Cumulative
+from .fit import Fit as Fit
+from .model import Model as Model
+from .model import load as load
+from .report import write_report as write_report
+from .results.estimate import Estimate as Estimate
+from .studies.compare import compare as compare
+from .studies.crosscheck import crosscheck as crosscheck
+from .studies.maximum_likelihood import fit_ml as fit_ml
+from .studies.maximum_likelihood import lr_test as lr_test
+from .studies.sweeps import slope_sensitivity as slope_sensitivity
+from .studies.sweeps import sweep as sweep
+from .studies.sweeps import tipping_points as tipping_points
+
+__version__: str

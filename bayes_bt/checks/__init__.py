@@ -1,0 +1,1 @@
+"""Whether a fit can be trusted. Each file asks one question of it."""

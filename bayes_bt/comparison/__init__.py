@@ -1,0 +1,1 @@
+"""How well a fit predicts what is left out, and which fits may be compared."""

@@ -1,0 +1,191 @@
+"""Cross-validation: PSIS-LOO, refits where it fails, K-fold, and the comparison of fits."""
+
+from __future__ import annotations
+
+import warnings
+from concurrent.futures import Executor
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from arviz_stats.base import array_stats
+from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold, ELPDDataLOOSubsample
+
+from bayes_bt.checks.convergence import Convergence
+from bayes_bt.comparison.comparable import scoring
+from bayes_bt.comparison.jobs import run_jobs, seeds
+from bayes_bt.data.records import plural
+from bayes_bt.errors import ConvergenceWarning, require_whole
+from bayes_bt.results.pointwise import Observations, default_unit, observations
+
+if TYPE_CHECKING:
+    from bayes_bt.fit import Fit
+
+MAX_REFITS = 10
+# Past this many distinct comparisons, PSIS runs on a sample, and corrects a cheap approximation.
+_MAX_EXACT = 5000
+_SUBSAMPLE = 1000
+_APPROXIMATION_DRAWS = 400
+
+
+def loo(
+    fit: Fit, unit: str | None, refit: bool, executor: Executor | None, progress: bool = True
+) -> ELPDData:
+    """PSIS-LOO. `Fit.loo` documents it."""
+    unit = unit or default_unit(fit.model)
+    scored = observations(fit, unit)
+    n_kinds, good_k = scored.kind.max() + 1, min(1 - 1 / np.log10(len(fit.points)), 0.7)
+    subsampled = unit == "comparison" and n_kinds > _MAX_EXACT
+    chosen = np.arange(len(scored.kind))
+    if subsampled:
+        # A fixed seed, so that fits of the same data are scored on the same sample.
+        chosen = np.sort(np.random.default_rng(0).choice(chosen, _SUBSAMPLE, replace=False))
+    kinds, at = np.unique(scored.kind[chosen], return_inverse=True)
+    elpd, pareto_k, lpd = np.hstack(
+        [_psis(block) for block in scored.log_likelihoods(fit.points, kinds)]
+    )
+    if refit and len(bad := np.flatnonzero(~(pareto_k <= good_k))):
+        examples = np.unique(scored.kind, return_index=True)[1][kinds[bad]]
+        purpose = f"since importance sampling cannot score {plural(len(bad), unit)}"
+        exact, converged = _refitted(fit, unit, examples, MAX_REFITS, executor, purpose, progress)
+        elpd[bad[converged]], pareto_k[bad[converged]] = exact[converged], 0
+
+    def spread_out(values: np.ndarray) -> xr.DataArray:
+        every = np.full(len(scored.kind), np.nan)
+        every[chosen] = values[at]
+        return _labelled(every, scored)
+
+    shared = {
+        "warning": not (pareto_k <= good_k).all(),
+        "good_k": good_k,
+        "pareto_k": spread_out(pareto_k),
+    }
+    if not subsampled:
+        return _result(ELPDDataLOO, fit, spread_out(elpd), (lpd - elpd)[at].sum(), **shared)
+    rough, rough_p = _approximate(fit, scored)
+    errors = elpd[at] - rough[chosen]
+    pointwise = rough + errors.mean()
+    pointwise[chosen] = elpd[at]
+    return _result(
+        ELPDDataLOOSubsample,
+        fit,
+        _labelled(pointwise, scored),
+        rough_p.sum() + len(rough) * ((lpd - elpd)[at] - rough_p[chosen]).mean(),
+        subsample_size=_SUBSAMPLE,
+        subsampling_se=errors.std() * np.sqrt(len(rough) * (len(rough) / _SUBSAMPLE - 1)),
+        loo_subsample_observations=chosen,
+        elpd_loo_approx=_labelled(rough, scored),
+        **shared,
+    )
+
+
+def kfold(
+    fit: Fit, folds: int, unit: str | None, executor: Executor | None, progress: bool = True
+) -> ELPDData:
+    """K-fold cross-validation. `Fit.kfold` documents it."""
+    require_whole("folds", folds, 2)
+    unit = unit or default_unit(fit.model)
+    scored = observations(fit, unit)
+    every, kinds = np.arange(len(scored.kind)), np.arange(scored.kind.max() + 1)
+    purpose = f"each without one fold of the {unit}s"
+    elpd, converged = _refitted(fit, unit, every, folds, executor, purpose, progress)
+    lpd = np.hstack([_log_mean(block) for block in scored.log_likelihoods(fit.points, kinds)])[
+        scored.kind
+    ]
+    options = {"n_folds": min(folds, len(every)), "warning": not converged.all(), "good_k": None}
+    return _result(ELPDDataLOOKFold, fit, _labelled(elpd, scored), (lpd - elpd).sum(), **options)
+
+
+def _psis(block: np.ndarray) -> np.ndarray:
+    """(3, observations): the leave-out density, Pareto k, and the density within the sample."""
+    values = np.ascontiguousarray(block.T)
+    lpd = _log_mean(block)
+    elpd, pareto_k = lpd.copy(), np.zeros(len(lpd))
+    # A value that hardly varies needs no weights, and has no tail for ArviZ to fit.
+    varies = np.ptp(values, axis=1) > 1e-8
+    if varies.any():
+        weights, pareto_k[varies] = array_stats.psislw(values[varies])
+        elpd[varies] = _log_mean((weights + values[varies]).T) + np.log(len(block))
+    return np.array([elpd, pareto_k, lpd])
+
+
+def _log_mean(block: np.ndarray) -> np.ndarray:
+    top = block.max(0)
+    return top + np.log(np.exp(block - top).mean(0))
+
+
+def _approximate(fit: Fit, scored: Observations) -> tuple[np.ndarray, np.ndarray]:
+    """Each observation's WAIC and its penalty, from a few draws."""
+    blocks = scored.log_likelihoods(
+        fit.thinned(_APPROXIMATION_DRAWS), np.arange(scored.kind.max() + 1)
+    )
+    lpd, penalty = np.hstack([[_log_mean(block), block.var(0, ddof=1)] for block in blocks])
+    return (lpd - penalty)[scored.kind], penalty[scored.kind]
+
+
+def _refitted(
+    fit: Fit,
+    unit: str,
+    left_out: np.ndarray,
+    most: int,
+    executor: Executor | None,
+    purpose: str,
+    progress: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each observation's density under a refit without its fold, and whether that converged."""
+    fit.model.user_terms.require_functions()
+    order = np.random.default_rng(0).permutation(len(left_out))
+    folds = [np.sort(fold) for fold in np.array_split(order, min(most, len(left_out)))]
+    jobs = [
+        partial(_fold, fit, unit, left_out[fold], seed)
+        for fold, seed in zip(folds, seeds(fit.settings["seed"], len(folds)), strict=True)
+    ]
+    elpd, converged = np.full(len(left_out), np.nan), np.zeros(len(left_out), dtype=bool)
+    problems = []
+    for fold, outcome in zip(folds, run_jobs(jobs, executor, purpose, progress), strict=True):
+        if isinstance(outcome, Exception):
+            problems.append(str(outcome))
+            continue
+        elpd[fold], found = outcome
+        converged[fold] = found.ok
+        problems += found.problems[:1]
+    if problems:
+        warnings.warn(
+            f"{len(problems)} of {len(folds)} refits failed or did not converge, so the scores of "
+            f"{plural((~converged).sum(), unit)} are unreliable. {problems[0]}",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    return elpd, converged
+
+
+def _fold(fit: Fit, unit: str, left_out: np.ndarray, seed: int) -> tuple[np.ndarray, Convergence]:
+    scored = observations(fit, unit)
+    chains, draws = fit.parameters.shape[:2]
+    rest = fit.model.counting(scored.count_without(left_out))
+    refit = rest.refit(
+        sampler=fit.sampler_for_refits, draws=draws, chains=chains, seed=seed, progress=False
+    )
+    kinds, at = np.unique(scored.kind[left_out], return_inverse=True)
+    elpd = np.hstack([_log_mean(block) for block in scored.log_likelihoods(refit.points, kinds)])
+    return elpd[at], refit.convergence
+
+
+def _labelled(values: np.ndarray, scored: Observations) -> xr.DataArray:
+    return xr.DataArray(values, {str(scored.index.name): scored.index.to_numpy()})
+
+
+def _result(kind: type, fit: Fit, elpd: xr.DataArray, p: float, **fields: Any) -> ELPDData:
+    result = kind(
+        elpd=float(elpd.values.sum()),
+        se=float(np.sqrt(elpd.size * elpd.values.var())),
+        p=float(p),
+        n_samples=len(fit.points),
+        n_data_points=elpd.size,
+        scale="log",
+        elpd_i=elpd,
+        **fields,
+    )
+    result.scoring = scoring(fit.model) | {"unit": str(elpd.dims[0])}
+    return result

@@ -1,0 +1,177 @@
+"""Normal effects of single judges: their tastes, and their use of the scale."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayes_bt.components.base import Component, Request
+from bayes_bt.data.records import Records, components
+from bayes_bt.design.effects import (
+    Effect,
+    Feed,
+    Hints,
+    Loadings,
+    fixed_loadings,
+    one_hot,
+    two_sided,
+)
+from bayes_bt.distributions import spread_priors
+from bayes_bt.errors import SpecError
+from bayes_bt.families import Density
+from bayes_bt.options import Option
+
+# With more objects than this the sampler cannot whiten the worths as a whole.
+_MANY_OBJECTS = 300
+
+
+@dataclass(frozen=True)
+class JudgeEffects(Option):
+    """Normal effects for each judge, whose spreads are learned.
+
+    Parameters
+    ----------
+    taste
+        Each judge shifts the log-worth of each object.
+    scale_use
+        Each judge has a stretch of eta, and a precision and a leaning to the centre and to the
+        ends wherever the family has them.
+    """
+
+    taste: bool = True
+    scale_use: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.taste or self.scale_use):
+            raise SpecError("JudgeEffects needs taste or scale_use; for neither, pass judges=None.")
+
+
+class Judges(Component):
+    """`chosen` is the `JudgeEffects` that the model has, which "auto" leaves to the data."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._data, self._density = request.data, request.density
+        self._rival = next(filter(None, (each.joins_answers for each in request.built)), None)
+        self.chosen: JudgeEffects | None
+        if request.options["judges"] == "auto":
+            self.chosen = JudgeEffects() if judges_repeat(self._data) and not self._rival else None
+        else:
+            self.chosen = request.option("judges", JudgeEffects)
+        if self.chosen is None:
+            return
+        self.joins_answers = "judges=JudgeEffects()"
+        request.refuse_derived_pairs()
+        request.require_judges(self.joins_answers)
+        if self._rival:
+            raise SpecError(
+                f"{self.joins_answers} and {self._rival} both model a judge's answers together; "
+                "keep one."
+            )
+        if self.chosen.taste:
+            self.effects.append(_taste(self._data, request.effects["worth"]))
+        if self.chosen.scale_use:
+            self.effects += _scale_use(self._data, self._density)
+        self.priors = spread_priors(taste=2 * self._density.unit, stretch=0.5)
+
+    def describe(self, *, hints: bool) -> list[str]:
+        if self.chosen:
+            own = {"taste": self.chosen.taste, "use of the scale": self.chosen.scale_use}
+            line = f"each has their own {' and '.join(name for name, has in own.items() if has)}"
+            if hints and self.options["judges"] == "auto":
+                line += " (chosen because judges answer more than once; judges=None turns it off)"
+        elif self._data.discount is not None:
+            line = "derived pairs are discounted for their overlap"
+        elif self._rival:
+            return []
+        else:
+            line = "answers are treated as independent"
+        return [f"Judges: {line}."]
+
+
+def judges_repeat(data: Records) -> bool:
+    """Whether several judges give more than one answer each, and no discount allows for it."""
+    repeating = (np.bincount(data.judge, data.count * data.answered) > 1).sum()
+    return bool(repeating > 1) and data.discount is None
+
+
+def _taste(data: Records, worth: Effect) -> Effect:
+    """A shift of the log-worth for each judge and each object that the judge saw."""
+    size = len(data.objects)
+
+    def keys(rows: Records) -> np.ndarray:
+        return rows.judge * size + np.stack([rows.first, rows.second])
+
+    seen, sides = np.unique(keys(data), return_inverse=True)
+    # A judge's answers show only differences, within each connected group of objects.
+    group = pd.factorize(components(sides[0], sides[1], len(seen)))[0]
+    slots = pd.Index(seen[np.argsort(group, kind="stable")])
+
+    def feed(rows: Records) -> Loadings:
+        first, second = (slots.get_indexer(side) for side in keys(rows))
+        return two_sided(first, second, len(slots))
+
+    owners, objects = np.divmod(slots.to_numpy(), size)
+    names = ["judge", "object"]
+    follows = worth.level_terms is None and size >= _MANY_OBJECTS
+    return Effect(
+        "taste",
+        {"eta": feed},
+        levels=pd.MultiIndex([data.judges, data.objects], [owners, objects], names=names),
+        groups=np.bincount(group),
+        random=True,
+        owners=owners,
+        shifts={"eta": 1.0},
+        sides=2,
+        of_worth=True,
+        hints=Hints(parents=(worth.name, objects) if follows else None),
+        rebuild=lambda rows: _taste(rows, worth),
+    )
+
+
+def _scale_use(data: Records, density: Density) -> list[Effect]:
+    leanings = [_leaning(data, name, shifts) for name, shifts in density.leanings.items()]
+    return [_stretch(data, centred=True), *leanings]
+
+
+def _stretch(data: Records, *, centred: bool) -> Effect:
+    """The log of each judge's factor on eta.
+
+    Its mean over the fitted judges is subtracted. Otherwise it would trade against the size of
+    every worth at once, along a curved ridge that the sampler crosses slowly.
+    """
+    size = len(data.judges)
+    less_mean = fixed_loadings(np.full(size, -1 / size if centred else 0))
+    return Effect(
+        "stretch",
+        {"stretch": _by_judge(1.0), "less_mean_stretch": less_mean},
+        levels=data.judges,
+        zero_sum="levels",
+        random=True,
+        owners=np.arange(size),
+        shifts={"stretch": 1.0},
+        multiplies="eta",
+        rebuild=lambda rows: _stretch(rows, centred=False),
+    )
+
+
+def _leaning(data: Records, name: str, shifts: Mapping[str, float]) -> Effect:
+    """A shift of some of the family's channels for each judge."""
+    return Effect(
+        name,
+        {channel: _by_judge(loading) for channel, loading in shifts.items()},
+        levels=data.judges,
+        random=True,
+        owners=np.arange(len(data.judges)),
+        shifts=shifts,
+        rebuild=lambda rows: _leaning(rows, name, shifts),
+    )
+
+
+def _by_judge(loading: float) -> Feed:
+    def feed(rows: Records) -> Loadings:
+        size = len(rows.judges)
+        return Loadings(one_hot(np.arange(size), size, loading), rows.judge)
+
+    return feed

@@ -1,0 +1,1 @@
+"""Ways to reach the posterior sooner. Nothing here changes what it is."""

@@ -1,0 +1,124 @@
+"""Fitting the transport to a posterior, from the density's gradient alone."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from bayes_bt.engine.native import Bound
+from bayes_bt.engine.transport import START, STOP, UNSEEN_MEAN, Hierarchy, Transport
+from bayes_bt.optimum import ascend
+
+_PROBES = 16
+_MAX_DENSE = 600
+# Random effects are nearly independent given the rest, so a large matrix would gain them little.
+_MAX_DENSE_RANDOM = 150
+_LOG_SCALE_STEP = 0.7
+# The dense matrix is read twice for each gradient, so it must not outweigh the likelihood.
+_MAX_LINEAR_ENTRIES = 1_500_000
+
+
+def locate(density: Bound, hierarchy: Hierarchy, starts: Sequence[np.ndarray]) -> Transport:
+    """The diagonal transport at the highest mode that any of the starts leads to.
+
+    With its Jacobian the transport stands in for integrating the scaled parameters out, so the
+    scales come near their marginal mode. The joint mode would collapse them to zero.
+    """
+    climbs = [_climb(density, hierarchy, start) for start in starts]
+    return max(climbs, key=lambda transport: transport(np.zeros(len(transport.mode)))[0])
+
+
+def whiten(diagonal: Transport, hierarchy: Hierarchy) -> Transport:
+    """Add the linear part, from the curvature at the mode."""
+    size = len(diagonal.mode)
+    dense = _dense_positions(hierarchy, size)
+    local = np.setdiff1d(np.arange(size), dense)
+    bend = _curvature(diagonal, np.zeros(size))
+    columns = np.array([bend(np.eye(1, size, at)[0]) for at in dense]).reshape(len(dense), size)
+
+    def bend_locals(direction: np.ndarray) -> np.ndarray:
+        padded = np.zeros(size)
+        padded[local] = direction
+        return bend(padded)[local]
+
+    follow = np.zeros((len(dense), len(local)))
+    if len(local):
+        operator = LinearOperator((len(local), len(local)), bend_locals, dtype=float)
+        for at, column in enumerate(columns):
+            follow[at] = -cg(operator, column[local], rtol=1e-4, atol=1e-8, maxiter=60)[0]
+    marginal = columns[:, dense] + follow @ columns[:, local].T
+    strengths, axes = np.linalg.eigh((marginal + marginal.T) / 2)
+    # On a ridge or a saddle, no direction is taken to be wider than the prior allows.
+    prior = hierarchy.spread(diagonal.mode)[dense] ** -2 / diagonal.precision[dense]
+    factor = (axes / np.sqrt(np.maximum(strengths, 0.25 * prior @ axes**2))).T
+    linear = np.hstack([factor, factor @ follow / np.sqrt(diagonal.precision[local])])
+    order = np.concatenate([dense, local])
+    governed = hierarchy.by_scale(np.ones(size))
+    knees = np.sqrt(
+        governed / np.maximum(hierarchy.by_scale(diagonal.information), governed + 1e-9)
+    )
+    return Transport(
+        diagonal.density, hierarchy, diagonal.mode, diagonal.information, order, linear, knees
+    )
+
+
+def _climb(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> Transport:
+    """Alternate between measuring the information and moving to the mode that it implies."""
+    transport = Transport(density, hierarchy, x, _information(density, hierarchy, x))
+    is_scale = hierarchy.by_scale(np.ones(len(x))) > 0
+    for _ in range(12):
+        # The information holds only nearby, and far away a scale can seem to gain without end.
+        reach = np.where(is_scale, _LOG_SCALE_STEP * np.sqrt(transport.precision), np.inf)
+        reach[hierarchy.held] = 0
+        step = ascend(transport, np.zeros(len(x)), 0.01, reach if is_scale.any() else None)
+        x = transport.expand(step)
+        transport = Transport(density, hierarchy, x, _information(density, hierarchy, x))
+        if abs(step).max() < 0.5:
+            break
+    return transport
+
+
+def _curvature(density: Bound, point: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Minus the Hessian times a direction, by differencing the gradient."""
+    gradient = density(point)[1]
+
+    def bend(direction: np.ndarray) -> np.ndarray:
+        step = 1e-5 / max(float(abs(direction).max()), 1e-100)
+        return (gradient - density(point + step * direction)[1]) / step
+
+    return bend
+
+
+def _information(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> np.ndarray:
+    """The Hessian's diagonal without the prior: exact for short runs, else estimated."""
+    bend, diagonal = _curvature(density, x), np.zeros(len(x))
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(x))
+    for block in hierarchy.blocks:
+        for offset in range(min(len(block), _PROBES)):
+            probed, probe = slice(block.start + offset, block.stop, _PROBES), np.zeros(len(x))
+            probe[probed] = signs[probed]
+            diagonal[probed] = (probe * bend(probe))[probed]
+    information = np.maximum(diagonal - hierarchy.spread(x) ** -2, 0)
+    # Where a run's mean is unseen, its information lies in one direction fewer.
+    lengths = hierarchy.runs[:, STOP] - hierarchy.runs[:, START]
+    information *= np.repeat(
+        lengths / np.maximum(lengths - hierarchy.runs[:, UNSEEN_MEAN], 1), lengths
+    )
+    # A parent learns only what its children do not absorb.
+    passed = information / (1 + information * hierarchy.spread(x) ** 2)
+    inherited = np.bincount(hierarchy.parents + 1, passed, len(x) + 1)[1:]
+    information = np.where(inherited > 0, inherited, information)
+    # A scale's curvature depends on the form of its block, so take a typical value.
+    governed = hierarchy.by_scale(np.ones(len(x)))
+    return np.where(governed > 0, governed / 4, information)
+
+
+def _dense_positions(hierarchy: Hierarchy, size: int) -> np.ndarray:
+    """Whole blocks, the smallest first, while the matrix stays cheap."""
+    room = min(_MAX_DENSE, max(_MAX_LINEAR_ENTRIES // size, 32))
+    chosen: list[int] = []
+    blocks = zip(hierarchy.blocks, hierarchy.random, strict=True)
+    for block, random in sorted(blocks, key=lambda pair: len(pair[0])):
+        if len(chosen) + len(block) <= min(room, _MAX_DENSE_RANDOM if random else room):
+            chosen += block
+    return np.array(sorted(chosen), dtype=int)

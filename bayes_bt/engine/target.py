@@ -1,0 +1,147 @@
+"""A compiled posterior, ready to be sampled or climbed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import ThreadpoolController
+
+from bayes_bt.engine.compile import CompiledDensity
+from bayes_bt.engine.graph import density_graph, ordered_blocks
+from bayes_bt.engine.nuts import Chains, run_chains
+from bayes_bt.engine.precondition import locate, whiten
+from bayes_bt.engine.transport import Hierarchy, Transport
+from bayes_bt.optimum import Optimum, ascend, newton, restricted
+from bayes_bt.posterior.likelihood import Likelihood
+from bayes_bt.posterior.priors import Block, Priors
+
+_THREAD_POOLS = ThreadpoolController()
+_PILOT_RUNS = 2
+_PILOT: dict[str, Any] = {
+    "draws": 30,
+    "tune": 70,
+    "thin": 1,
+    "chains": 2,
+    "seed": 0,
+    "maxdepth": 6,
+    "progress_bar": False,
+}
+
+
+class Target:
+    """A model's density. Callers speak of its parameters, and never of the unconstrained vector.
+
+    Parameters
+    ----------
+    starts
+        Parameter vectors to climb from. They also supply the values that are fixed.
+    """
+
+    def __init__(
+        self, likelihood: Likelihood, priors: Priors, starts: Sequence[np.ndarray]
+    ) -> None:
+        self._density, blocks = (
+            CompiledDensity(density_graph(likelihood, priors)),
+            ordered_blocks(priors),
+        )
+        self._hierarchy = _hierarchy(blocks)
+        self._positions = np.concatenate([block.positions for block in blocks])
+        self._n_scales = len(priors.scales)
+        self._template = starts[0]
+        self._starts = [self._unconstrained(start) for start in starts]
+
+    def log_density(self, parameters: np.ndarray) -> float:
+        """The log posterior density, with the scales on the log scale."""
+        return self._density(self._unconstrained(parameters))[0]
+
+    def log_likelihood(self, parameters: np.ndarray) -> float:
+        """The compiled log-likelihood alone."""
+        self._density.weigh_prior(0)
+        try:
+            return self.log_density(parameters)
+        finally:
+            self._density.weigh_prior(1)
+
+    def gradient(self, parameters: np.ndarray) -> np.ndarray:
+        """The gradient of `log_density`, with zeros for the values that are fixed."""
+        gradient = np.zeros(len(parameters))
+        gradient[self._positions] = self._density(self._unconstrained(parameters))[1]
+        return gradient
+
+    def sample(self, **settings: Any) -> Chains:
+        """Draws of the parameters."""
+        if (self._hierarchy.parents >= 0).any():
+            # Thousands of quick directions would end a trajectory before the slow ones had moved.
+            settings["mindepth"] = 6
+        # BLAS threads would fight the chains for the cores, and their number changes the rounding.
+        with _THREAD_POOLS.limit(limits=1):
+            chains = run_chains(self._whitened, **settings)
+        return Chains(self._parameters(chains.draws), chains.statistics)
+
+    def mode(self) -> Optimum:
+        """The posterior mode, with any learned scale held near its marginal mode."""
+        return self._polish(self._diagonal.mode, np.arange(self._n_scales, len(self._positions)))
+
+    def flat_modes(self, free: np.ndarray) -> list[Optimum]:
+        """From each start, a maximum of the likelihood over the free parameters."""
+        moved = np.argsort(self._positions)[np.searchsorted(np.sort(self._positions), free)]
+        self._density.weigh_prior(0)
+        try:
+            return [self._polish(start, moved) for start in self._starts]
+        finally:
+            self._density.weigh_prior(1)
+
+    @cached_property
+    def _diagonal(self) -> Transport:
+        return locate(self._density, self._hierarchy, self._starts)
+
+    @cached_property
+    def _whitened(self) -> Transport:
+        transport, held = whiten(self._diagonal, self._hierarchy), self._hierarchy.held
+        for _ in range(_PILOT_RUNS if held.any() else 0):
+            pilot = run_chains(transport, **_PILOT).draws.mean((0, 1))
+            start = np.where(held, pilot, transport.mode)
+            transport = whiten(locate(self._density, self._hierarchy, [start]), self._hierarchy)
+        return transport
+
+    def _polish(self, start: np.ndarray, moved: np.ndarray) -> Optimum:
+        objective, place = restricted(self._density, start, moved)
+        found = newton(objective, ascend(objective, start[moved], 1e-4))
+        return found.within(self._parameters(place(found.point)), self._positions[moved])
+
+    def _unconstrained(self, parameters: np.ndarray) -> np.ndarray:
+        x = parameters[self._positions].astype(float)
+        x[: self._n_scales] = np.log(x[: self._n_scales])
+        return x
+
+    def _parameters(self, x: np.ndarray) -> np.ndarray:
+        parameters = np.empty((*x.shape[:-1], len(self._template)), x.dtype)
+        parameters[:] = self._template
+        parameters[..., self._positions] = x
+        scales = self._positions[: self._n_scales]
+        parameters[..., scales] = np.exp(parameters[..., scales])
+        return parameters
+
+
+def _hierarchy(blocks: list[Block]) -> Hierarchy:
+    scale_at = {block.name: at for at, block in enumerate(blocks) if block.prior.positive}
+    runs, spans, start = [], [], 0
+    for block in blocks:
+        lengths = np.array([len(block.positions)]) if block.groups is None else block.groups
+        stops = start + np.cumsum(lengths)
+        scale = np.full(len(stops), scale_at.get(str(block.prior.scale), -1))
+        runs.append([stops - lengths, stops, scale, np.full(len(stops), block.groups is not None)])
+        spans.append(range(start, stops[-1]))
+        start = stops[-1]
+    spread = np.concatenate([np.full(len(block.positions), block.prior.spread) for block in blocks])
+    positions, parents = np.concatenate([block.positions for block in blocks]), np.full(start, -1)
+    for block, span in zip(blocks, spans, strict=True):
+        if block.parents is not None:
+            parents[span] = pd.Index(positions).get_indexer(block.parents)
+    held = np.concatenate([np.full(len(block.positions), block.multiplies) for block in blocks])
+    # The transport's Jacobian misjudges the scales once parameters multiply or absorb each other.
+    held[: len(scale_at)] = held.any() or (parents >= 0).any()
+    random = [block.random for block in blocks]
+    return Hierarchy(np.hstack(runs).T, spread, spans, random, held, parents)

@@ -1,0 +1,304 @@
+"""`Fit`: a posterior, and all that can be done with it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_bt.checks import predictive
+from bayes_bt.checks.convergence import Convergence
+from bayes_bt.checks.diagnosis import Diagnosis, diagnose
+from bayes_bt.checks.mixing import mixing
+from bayes_bt.data.files import Source
+from bayes_bt.data.records import Records
+from bayes_bt.data.scales import Categories
+from bayes_bt.errors import SpecError
+from bayes_bt.results import prediction
+from bayes_bt.results.base import Result, figure
+from bayes_bt.results.coefficients import coefficient_table
+from bayes_bt.results.draws import rank_chances, rank_table, summarise_draws
+from bayes_bt.results.judges import judge_worths
+from bayes_bt.results.quantities import At, Of
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from arviz_stats.utils import ELPDData
+
+    from bayes_bt.model import Model
+
+
+@dataclass(eq=False, repr=False)
+class Fit(Result):
+    """Draws from a model's posterior. An `estimate` is their mean, and intervals are equal-tailed.
+
+    Methods that draw random numbers follow the fit's own seed.
+
+    Attributes
+    ----------
+    parameters
+        (chains, draws, size), in the model's internal units.
+    statistics
+        The sampler's statistics, each (chains, draws).
+    settings
+        How the draws were made, the seed and the library versions included.
+    term_draws, term_log_priors
+        The variables of the user's terms, and the log densities of their top-level priors.
+    """
+
+    model: Model
+    parameters: np.ndarray
+    statistics: dict[str, np.ndarray]
+    settings: dict[str, Any]
+    term_draws: dict[str, xr.DataArray] = field(default_factory=dict)
+    term_log_priors: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.parameters.reshape(-1, self.parameters.shape[-1])
+
+    @property
+    def scales(self) -> Collection[str]:
+        return self.model.priors.scales
+
+    def thinned(self, most: int) -> np.ndarray:
+        """At most this many points, spread evenly over the chains."""
+        points = self.points
+        return points[np.linspace(0, len(points) - 1, min(most, len(points))).astype(int)]
+
+    def generator(self, seed: int | None, purpose: str) -> np.random.Generator:
+        """Random numbers that follow from the fit's own seed, unless another is given."""
+        return np.random.default_rng(
+            [self.settings["seed"] if seed is None else seed, *purpose.encode()]
+        )
+
+    @property
+    def probes(self) -> np.ndarray:
+        return self.points
+
+    def summarise(
+        self, values: np.ndarray, index: pd.Index, *, probability: bool = False
+    ) -> pd.DataFrame:
+        return summarise_draws(values, index)
+
+    def worth(
+        self, at: At = None, *, of: Of = "population", latent_class: int | None = None
+    ) -> pd.DataFrame:
+        """Each object's worth, log-worth and rank, with intervals, and its chance of being best.
+
+        `latent_class` gives the worths of one class, by its number.
+        """
+        ranks = self.ranks(at, of=of, latent_class=latent_class).drop(columns="mean_rank")
+        worth = super().worth(at, of=of, latent_class=latent_class)
+        return worth.join(ranks).rename_axis(columns=worth.columns.name)
+
+    def ranks(
+        self, at: At = None, *, of: Of = "population", latent_class: int | None = None
+    ) -> pd.DataFrame:
+        """The objects by mean log-worth, with rank intervals and the chance of being best."""
+        return rank_table(self.log_worth_values(at, of=of, latent_class=latent_class), self.objects)
+
+    def rank_probabilities(self, at: At = None, *, top: int = 50) -> pd.DataFrame:
+        """The chance of each of the `top` ranks, for the `top` objects."""
+        return rank_chances(self.log_worth_values(at), self.objects, top)
+
+    def coefficients(self, reference: object = None, convention: str | None = None) -> pd.DataFrame:
+        table = super().coefficients(reference, convention)
+        if not (own := self._term_scalars):
+            return table
+        added = summarise_draws(np.transpose([*own.values()]), pd.Index([*own], name="coefficient"))
+        return pd.concat([table, added]).rename_axis(columns=table.columns.name)
+
+    @property
+    def _term_scalars(self) -> dict[str, np.ndarray]:
+        return {name: np.ravel(draws) for name, draws in self.term_draws.items() if draws.ndim == 2}
+
+    def log_priors(self) -> dict[str, np.ndarray]:
+        """Each prior's log density at the points, of those that may be power-scaled."""
+        return self.model.priors.log_density(self.points) | self.term_log_priors
+
+    @cached_property
+    def added(self) -> dict[str, xr.Dataset]:
+        """Groups that a loaded or unpickled fit brings to `idata`."""
+        return {}
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The draws as an ArviZ DataTree. `extend` adds the costlier groups."""
+        import xarray as xr
+
+        from bayes_bt.results.arviz_groups import standard_groups
+
+        return xr.DataTree.from_dict(standard_groups(self) | self.added)
+
+    @property
+    def convergence(self) -> Convergence:
+        """R-hat, effective sample sizes and divergences."""
+        return Convergence(**self.settings["convergence"])
+
+    @property
+    def sampler_for_refits(self) -> str:
+        """PyMC's, if the user chose it for this fit."""
+        return "pymc" if self.settings.get("sampler") == "pymc" else "auto"
+
+    def extend(self, *groups: str, unit: str | None = None, seed: int | None = None) -> xr.DataTree:
+        """Add groups to `idata`, and return it.
+
+        They are "prior", "prior_predictive", "posterior_predictive", "judge_effects", "imputed"
+        and "log_likelihood", which is by "comparison" or by "judge" as `unit` says.
+        """
+        from bayes_bt.results.arviz_groups import requested_group
+
+        for name in groups:
+            self.idata[name] = requested_group(self, name, unit, seed)
+        return self.idata
+
+    def summary(self) -> pd.DataFrame:
+        """`coefficients()`, with each one's bulk and tail effective sample size and R-hat."""
+        values = coefficient_table(self.model, self.scales)[1](self.points)
+        values = np.column_stack([values, *self._term_scalars.values()])
+        rhat, bulk, tail = mixing(values.T.reshape(-1, *self.parameters.shape[:2]))
+        return self.coefficients().assign(ess_bulk=bulk, ess_tail=tail, r_hat=rhat)
+
+    def diagnose(self) -> Diagnosis:
+        """Check convergence, influence, the priors and the fit, and say what to do about each."""
+        return self._diagnosis
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return diagnose(self)
+
+    def predict(
+        self, new: Source | Records | None = None, *, of: Of = "population", seed: int | None = None
+    ) -> pd.DataFrame:
+        """The chances that an answer favours the first object, is a tie or favours the second.
+
+        `new` has the object columns (`first` and `second`, or as in the fitted data) and the
+        model's covariates; by default it is the fitted data. A known judge gets their own effects.
+        Any other row has the population's rates, or with of="typical" a typical judge's.
+        """
+        return prediction.predict(self, new, of, seed)
+
+    def impute(self, *, seed: int | None = None) -> pd.DataFrame:
+        """Draws of the answers that were skipped, in the user's coding.
+
+        There is a row for each draw and a column for each skip, labelled by judge and pair. They
+        are also kept in `idata["imputed"]`.
+        """
+        answers = self.extend("imputed", seed=seed)["imputed"]["answer"]
+        values, scale = np.asarray(answers).reshape(len(self.points), -1), self.model.data.scale
+        if isinstance(scale, Categories):
+            values = scale.answers(scale.shares)[values]
+        labels = {n: answers[n].values for n in ("judge", "first", "second") if n in answers.coords}
+        columns = pd.MultiIndex.from_frame(pd.DataFrame(labels))
+        return pd.DataFrame(values, columns=columns, dtype=values.dtype).rename_axis("draw")
+
+    def predictive_check(self, by: str | None = None, *, seed: int | None = None) -> pd.DataFrame:
+        """The share of each kind of answer, observed and replicated; overall, or by "judge"."""
+        return predictive.answer_shares(self, predictive.replications(self, seed), by)
+
+    def prior_shares(self) -> pd.DataFrame:
+        """How much of each coefficient's posterior is still prior: the ratio of their variances."""
+        return predictive.prior_shares(self)
+
+    def judge_worths(self, judges: list[object] | None = None) -> pd.DataFrame:
+        """Each judge's own worths, for the objects that the judge saw."""
+        return judge_worths(self, judges)
+
+    def judge_spread(self) -> pd.DataFrame:
+        """The standard deviation between judges of each of their effects."""
+        own = [effect.name for effect in self.model.design.judge_effects]
+        if not own:
+            raise SpecError("The model has no judge effects; fit with judges=JudgeEffects().")
+        positions = [self.model.priors.scales[f"{name}_scale"].positions[0] for name in own]
+        return self.summarise(self.points[:, positions], pd.Index(own, name="effect"))
+
+    def loo(
+        self,
+        unit: str | None = None,
+        *,
+        refit: bool = True,
+        executor: Executor | None = None,
+        progress: bool = True,
+    ) -> ELPDData:
+        """Leave-one-out cross-validation by Pareto-smoothed importance sampling.
+
+        Parameters
+        ----------
+        unit
+            "comparison" (the default) predicts another answer from the same judge. "judge"
+            predicts all the answers of a new one, whose effects are integrated out.
+        refit
+            Whether observations with a bad Pareto k are scored by refits: one each, or in ten
+            folds if there are more. Their k then reads 0, if the refit converged.
+        executor, progress
+            Where to run the refits, and whether to say how far they have come.
+        """
+        from bayes_bt.comparison.cross_validation import loo
+
+        return loo(self, unit, refit, executor, progress)
+
+    def kfold(
+        self,
+        folds: int = 10,
+        unit: str | None = None,
+        *,
+        executor: Executor | None = None,
+        progress: bool = True,
+    ) -> ELPDData:
+        """Cross-validation by refits alone. With unit="judge" a judge's answers stay together."""
+        from bayes_bt.comparison.cross_validation import kfold
+
+        return kfold(self, folds, unit, executor, progress)
+
+    def save(self, path: str | os.PathLike[str], *, columns: Iterable[str] | str = ()) -> None:
+        """Write the data, the model and `idata` to one netCDF file, whole or not at all.
+
+        Only the columns that the model uses are saved, and those in `columns`, which may be "all".
+        """
+        from bayes_bt.saving import storage
+
+        storage.write(path, self, self._stored_groups(), columns)
+
+    def describe(self, of: Of = "population") -> list[str]:
+        """The model and the sampling in words."""
+        lines = [*self.model.describe(), str(self.convergence), *self.convergence.problems]
+        slope = self.model.design.effects.get("slope")
+        if slope is not None and slope.fixed is None:
+            shares = self.prior_shares()["prior_share"].filter(regex=r"^slope\[")
+            named = [f"{name} {share:.0%}" for name, share in shares.iloc[:12].items()]
+            lines.append(f"Share of the posterior that is still prior: {', '.join(named)}.")
+        return lines + self.whose_worths(of)
+
+    def headline(self, at: At = None, *, of: Of = "population") -> pd.DataFrame:
+        """The main columns of `worth()`, best first."""
+        columns = ["worth", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best"]
+        return self.worth(at, of=of).sort_values("rank")[columns].round({"p_best": 3})
+
+    def __repr__(self) -> str:
+        table = self.headline().to_string(max_rows=20, float_format=figure)
+        return "\n".join([*self.describe(), *self.model.doubts, table])
+
+    def _repr_html_(self) -> str:
+        table = self.headline().to_html(max_rows=20, float_format=figure)
+        lines = [*self.describe(), *self.model.doubts]
+        return f"<p>{'<br>'.join(map(escape, lines))}</p>{table}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self).copy()
+        return state | {"added": self._stored_groups()} if state.pop("idata", None) else state
+
+    def _stored_groups(self) -> dict[str, xr.Dataset]:
+        """The groups of `idata`, less those that are only another view of the data."""
+        return {
+            name.strip("/"): group
+            for name, group in self.idata.to_dict().items()
+            if name not in ("/", "/constant_data") and "deferred" not in group.attrs
+        }

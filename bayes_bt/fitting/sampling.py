@@ -1,0 +1,189 @@
+"""From a model to checked draws."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache, partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from bayes_bt.checks.convergence import MIN_ESS, Convergence, assess
+from bayes_bt.errors import EngineError, SpecError, require_choice, require_whole
+from bayes_bt.fit import Fit
+from bayes_bt.fitting import class_labels
+from bayes_bt.progress import Meter, announce
+
+if TYPE_CHECKING:
+    from bayes_bt.engine.target import Target
+    from bayes_bt.model import Model
+
+type Attempt = Callable[[dict[str, Any]], Fit]
+
+SAMPLERS = ("auto", "nuts", "pymc")
+MAX_STORED = 500_000_000
+MAX_SAMPLED_PATTERNS = 250_000
+
+
+def target_of(model: Model) -> Target:
+    """The compiled posterior. PyMC is first imported here."""
+    from bayes_bt.engine.target import Target
+
+    return Target(model.likelihood, model.priors, model.starts)
+
+
+def choose_seed(seed: int | None) -> int:
+    """The user's seed, or a fresh one that can be recorded."""
+    if seed is None:
+        return secrets.randbelow(2**31)
+    require_whole("seed", seed, 0)
+    return int(seed) % 2**63
+
+
+def sample(
+    model: Model,
+    *,
+    sampler: str = "auto",
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+    tune: int | None = None,
+    target_accept: float | None = None,
+    cores: int | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Sample, and sample again with more care if the draws fail their checks."""
+    require_choice("sampler", sampler, SAMPLERS)
+    _refuse(model, draws, chains, tune, target_accept, cores)
+    sampler, attempt = _choose(model, sampler, cores or _usable_cores(), progress)
+    simple = not model.priors.scales and len(model.starts) == 1
+    usual_tune = 1000 if sampler == "pymc" else 100 if simple else 300
+    settings: dict[str, Any] = {
+        "draws": int(draws),
+        "chains": int(chains),
+        "seed": choose_seed(seed),
+        "tune": int(tune or usual_tune),
+        "target_accept": float(target_accept or 0.8),
+        "thin": 1,
+    }
+    while True:
+        fit = checked(attempt(settings), sampler)
+        found = fit.convergence
+        more = _more_care(settings, found, fit.parameters.size)
+        if not more or target_accept or tune:
+            return fit
+        settings |= more
+        remedies = ["smaller steps"] if "target_accept" in more else []
+        if "thin" in more:
+            remedies.append(f"chains {more['thin']} times as long")
+        reason = found.problems[0].partition(";")[0]
+        announce(f"{reason}. Sampling again with {' and '.join(remedies)}.", progress)
+        del fit
+
+
+def checked(fit: Fit, sampler: str) -> Fit:
+    """The fit, with its classes in order and a record of its sampler and convergence."""
+    if fit.model.design.n_classes > 1:
+        class_labels.align(fit.model, fit.parameters)
+    record = {"sampler": sampler, "versions": _versions(), "convergence": asdict(assess(fit))}
+    fit.settings = fit.settings | record
+    return fit
+
+
+def _choose(model: Model, sampler: str, cores: int, progress: bool | None) -> tuple[str, Attempt]:
+    """The sampler that will run, and the function that runs it once."""
+    if sampler == "nuts":
+        model.user_terms.refuse("sampler='nuts'", "Use sampler='pymc'.")
+    reason, nuts_sampler = None, "nutpie"
+    if sampler == "auto" and model.user_terms.saved:
+        reason = "the model has a term of your own"
+    elif sampler != "pymc":
+        try:
+            return "nuts", partial(_run_engine, model, target_of(model), cores, progress)
+        except EngineError as error:
+            if sampler == "nuts":
+                raise
+            # This one needs neither nutpie nor another process.
+            reason, nuts_sampler, cores = str(error), "pymc", 1
+    if reason:
+        announce(f"Using PyMC's sampler, which is slower, since {reason}.", progress)
+    from bayes_bt.fitting.from_pymc import sample_with_pymc
+
+    bar = progress is not False
+    return "pymc", lambda settings: sample_with_pymc(model, settings, nuts_sampler, cores, bar)
+
+
+def _run_engine(
+    model: Model, target: Target, cores: int, progress: bool | None, settings: dict[str, Any]
+) -> Fit:
+    run = target.sample(**settings, cores=cores, **_showing(progress))
+    return Fit(model, run.draws, run.statistics, settings)
+
+
+def _showing(progress: bool | None) -> dict[str, Any]:
+    """nutpie's options for a bar where one can be drawn, and else for a line now and then."""
+    can_draw = sys.stderr.isatty() or "ipykernel" in sys.modules
+    if progress is False or can_draw:
+        return {"progress_bar": progress is not False}
+    meter = Meter("Sampling")
+
+    def update(chains: list[Any]) -> None:
+        meter.update(sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains))
+
+    return {"progress_bar": False, "progress_callback": update}
+
+
+def _more_care(settings: dict[str, Any], found: Convergence, stored: int) -> dict[str, Any]:
+    """The settings to change for another attempt; none if it is not needed or would not help."""
+    changes: dict[str, Any] = {}
+    if found.divergences and settings["target_accept"] < 0.99:
+        changes["target_accept"] = 0.95 if settings["target_accept"] < 0.95 else 0.99
+    thin = 4 * settings["thin"]
+    # A second lengthening is only for chains that nearly agree already.
+    hopeful = found.draws >= 5 * MIN_ESS and (thin == 4 or (thin == 16 and found.rhat < 1.03))
+    if not found.mixed and hopeful and thin * stored < MAX_STORED / 2:
+        changes["thin"] = thin
+    return changes and changes | {"tune": max(settings["tune"], 600)}
+
+
+def _refuse(
+    model: Model,
+    draws: int,
+    chains: int,
+    tune: int | None,
+    target_accept: float | None,
+    cores: int | None,
+) -> None:
+    for name, value, least in (
+        ("draws", draws, 10),
+        ("chains", chains, 1),
+        ("tune", 20 if tune is None else tune, 20),
+        ("cores", 1 if cores is None else cores, 1),
+    ):
+        require_whole(name, value, least)
+    if target_accept is not None and not 0 < target_accept < 1:
+        raise SpecError(f"target_accept={target_accept!r} is not valid; use a number in (0, 1).")
+    if (stored := chains * (draws + (tune or 300)) * model.priors.size) > MAX_STORED:
+        raise SpecError(
+            f"{model.priors.size:,} parameters make {stored:,} numbers to store, and the limit is "
+            f"{MAX_STORED:,}. Use fewer draws or chains, or judges=None."
+        )
+    patterns = model.likelihood.patterns
+    if patterns and patterns.n_patterns > MAX_SAMPLED_PATTERNS:
+        raise SpecError(
+            f"Sampling takes at most {MAX_SAMPLED_PATTERNS:,} patterns, and this model has "
+            f"{patterns.n_patterns:,}. Use model.mode(), or judges=JudgeEffects() in its place."
+        )
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _versions() -> dict[str, str]:
+    names = ("bayes-bt", "pymc", "pytensor", "nutpie", "arviz", "numpy")
+    return {name: version(name) for name in names}

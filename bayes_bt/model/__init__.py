@@ -1,1 +1,0 @@
-"""The one likelihood, its priors and the `pm.Model`. Nothing here knows of samplers or files."""

@@ -1,0 +1,1 @@
+"""The one definition of the posterior: its likelihood, its priors and its `pm.Model`."""

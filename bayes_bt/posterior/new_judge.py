@@ -1,0 +1,75 @@
+"""Averages over the effects of a judge who has not answered yet."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bayes_bt.design.layout import Design
+from bayes_bt.families.base import Values
+from bayes_bt.posterior.parts import multiplied
+from bayes_bt.posterior.priors import Priors
+from bayes_bt.quadrature import even_rule, spherical_rule
+
+_NODES, _JOINT_NODES = 41, 256
+# With many cells it is cheaper to average at this many values of eta, and to interpolate.
+_GRID = 129
+_AT_ONCE = 60_000
+
+type Function = Callable[[Values], Sequence[np.ndarray]]
+
+
+class NewJudge:
+    """Each of a new judge's effects adds a normal shift to some channels of a comparison."""
+
+    def __init__(self, design: Design, priors: Priors) -> None:
+        self._effects, self._multipliers = design.judge_effects, design.multipliers
+        self._scales = [priors.scales[f"{e.name}_scale"].positions[0] for e in self._effects]
+        if len(self._effects) == 1:
+            nodes, self._weights = even_rule(_NODES)
+            self._nodes = nodes[None]
+            return
+        nodes, log_weights = spherical_rule(len(self._effects), _JOINT_NODES)
+        # Mirror the shifts of eta alone, so that the two sides of a pair are treated alike.
+        mirror = np.array([[-1 if effect.of_worth else 1] for effect in self._effects])
+        self._nodes = np.hstack([nodes, mirror * nodes])
+        self._weights = np.tile(np.exp(log_weights), 2) / 2
+
+    def average(self, function: Function, values: Values, points: np.ndarray) -> list[np.ndarray]:
+        """The mean of each result of a function of a typical judge's channels, (points, cells)."""
+        eta = values["eta"]
+        others = {name: value for name, value in values.items() if name != "eta"}
+        if eta.shape[1] <= _GRID or any(np.ptp(value, axis=1).any() for value in others.values()):
+            return self._integrate(function, values, points)
+        reach = np.maximum(abs(eta).max(1, keepdims=True), 1e-9)
+        grid = {name: value[:, :1] for name, value in others.items()}
+        curves = self._integrate(
+            function, grid | {"eta": reach * np.linspace(-1, 1, _GRID)}, points
+        )
+        place = (eta / reach + 1) / 2 * (_GRID - 1)
+        below = np.minimum(place.astype(int), _GRID - 2)
+        return [
+            np.take_along_axis(curve, below, 1) * (below + 1 - place)
+            + np.take_along_axis(curve, below + 1, 1) * (place - below)
+            for curve in curves
+        ]
+
+    def _integrate(
+        self, function: Function, values: Values, points: np.ndarray
+    ) -> list[np.ndarray]:
+        step = max(_AT_ONCE // (values["eta"].shape[1] * len(self._weights)), 1)
+        chunks = [slice(start, start + step) for start in range(0, len(points), step)]
+        means = [
+            self._at_nodes(function, {name: v[at] for name, v in values.items()}, points[at])
+            for at in chunks
+        ]
+        return [np.vstack(result) for result in zip(*means, strict=True)]
+
+    def _at_nodes(self, function: Function, values: Values, points: np.ndarray) -> list[np.ndarray]:
+        shifted = {name: value[..., None] for name, value in values.items()}
+        for effect, at, nodes in zip(self._effects, self._scales, self._nodes, strict=True):
+            shift = np.sqrt(effect.sides) * points[:, at, None, None] * nodes
+            for channel, loading in effect.shifts.items():
+                shifted[channel] = shifted.get(channel, 0) + loading * shift
+        shifted = multiplied(shifted, self._multipliers)
+        shape = (*values["eta"].shape, len(self._weights))
+        return [np.broadcast_to(result, shape) @ self._weights for result in function(shifted)]

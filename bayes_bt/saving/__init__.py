@@ -1,0 +1,1 @@
+"""Writing a fit to a file, and reading it back."""

@@ -1,0 +1,61 @@
+"""Ranking fits by how well they predict what was left out."""
+
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from arviz_stats import compare as arviz_compare
+from arviz_stats.utils import ELPDData
+
+from bayes_bt.comparison.comparable import refuse_incomparable, scoring
+from bayes_bt.comparison.cross_validation import loo
+from bayes_bt.errors import SpecError
+from bayes_bt.fit import Fit
+from bayes_bt.results.pointwise import default_unit
+
+
+def compare(
+    fits: Mapping[str, Fit | ELPDData],
+    *,
+    unit: str | None = None,
+    refit: bool = True,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Rank fits by how well they predict what was left out. Returns ArviZ's table, best first.
+
+    Parameters
+    ----------
+    fits
+        By name: fits, or results of `fit.loo` or `fit.kfold`.
+    unit, refit, executor, progress
+        As in `Fit.loo`.
+    """
+    if not isinstance(fits, Mapping) or len(fits) < 2:
+        raise SpecError("compare needs two or more fits by name, as in {'null': a, 'full': b}.")
+    models = [fit.model for fit in fits.values() if isinstance(fit, Fit)]
+    given = [fit.scoring["unit"] for fit in fits.values() if hasattr(fit, "scoring")]
+    if len(models) + len(given) < len(fits):
+        raise SpecError("compare takes results of model.fit(), fit.loo() or fit.kfold().")
+    if unit is None:  # by judge, if any of them can be scored only so
+        unit = "judge" if "judge" in [*given[:1], *map(default_unit, models)] else "comparison"
+    refuse_incomparable(
+        {
+            name: scoring(fit.model) | {"unit": unit}
+            if isinstance(fit, Fit)
+            else vars(fit)["scoring"]
+            for name, fit in fits.items()
+        }
+    )
+    results = {
+        name: loo(fit, unit, refit, executor, progress) if isinstance(fit, Fit) else fit
+        for name, fit in fits.items()
+    }
+    # Stacking exponentiates, and a judge with many answers would underflow. Differences are kept.
+    best = np.max([result.elpd_i.values for result in results.values()], axis=0)
+    for name, result in results.items():
+        pointwise = [field for field in ("elpd_i", "elpd_loo_approx") if hasattr(result, field)]
+        results[name] = replace(result, **{field: result[field] - best for field in pointwise})
+    return arviz_compare(results, round_to="none")

@@ -1,0 +1,187 @@
+"""Holding the PyMC model against the SciPy reference."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from bayes_bt.errors import EngineError, NoEstimateError, SpecError
+from bayes_bt.fit import Fit
+from bayes_bt.fitting import class_labels
+from bayes_bt.fitting.estimation import find_mode, reference_of
+from bayes_bt.fitting.sampling import target_of
+from bayes_bt.model import Model
+from bayes_bt.results.base import figure
+from bayes_bt.results.coefficients import coefficient_table
+from bayes_bt.results.estimate import Estimate
+from bayes_bt.results.quantities import chunked
+from bayes_bt.studies.maximum_likelihood import fit_ml
+
+_MODE_TOLERANCE = 0.01
+_WORTH_CHECK = "posterior log-worths from ML with the priors' pull, in posterior SDs"
+_WORTH_TOLERANCE = 0.5
+_DRAWS = 200
+_FALSE_ALARM = 1e-4
+
+
+@dataclass(frozen=True, repr=False)
+class Crosscheck:
+    """The estimates side by side, and whether they agree.
+
+    Attributes
+    ----------
+    table
+        By coefficient: `ml` and `ml_se`, the flat-prior `mode`, and `posterior` and `posterior_sd`.
+    checks
+        Each check's gap, its limit, and whether it passed.
+    """
+
+    verdict: Literal["agree", "disagree", "not identified"]
+    table: pd.DataFrame
+    checks: pd.DataFrame
+    note: str = ""
+
+    @property
+    def ok(self) -> bool:
+        """Whether there is an estimate, and all checks passed."""
+        return self.verdict == "agree"
+
+    def lines(self) -> list[str]:
+        """The verdict and its grounds, in words."""
+        grounds = [
+            f"{name}: {row.gap:.2g}, limit {row.limit:.2g}{'' if row.passed else ', FAILED'}"
+            for name, row in self.checks.iterrows()
+        ]
+        return [
+            f"Cross-check with maximum likelihood: {self.verdict}.",
+            *grounds,
+            *filter(None, [self.note]),
+        ]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        table = self.table.to_string(max_rows=40, float_format=figure, na_rep="not identified")
+        return "\n".join([table, "\n  ".join(self.lines())])
+
+    def _repr_html_(self) -> str:
+        table = self.table.to_html(max_rows=40, float_format=figure, na_rep="not identified")
+        return f"{table}<p>{'<br>'.join(map(escape, self.lines()))}</p>"
+
+
+def crosscheck(subject: Model | Fit, *, seed: int | None = None) -> Crosscheck:
+    """Compare a model, or a fit of it, with the independent maximum likelihood fit.
+
+    The likelihoods, the compiled one included, must be equal at posterior draws, and
+    the draws must centre the reference's
+    gradient. The flat-prior mode must be the ML estimate, unless effects are integrated out. The
+    posterior log-worths must lie near the ML ones once those are pulled toward the priors, unless
+    there are free slopes or classes.
+    """
+    if not isinstance(subject, Model | Fit):
+        raise SpecError("crosscheck needs a Model or a Fit.")
+    model = subject.model if isinstance(subject, Fit) else subject
+    try:
+        ml, note = fit_ml(model), ""
+    except NoEstimateError as error:
+        ml, note = None, str(error)
+    fit = subject if isinstance(subject, Fit) else model.refit(seed=seed)
+    coefficients = fit.coefficients()
+    draws = coefficients[["estimate", "sd"]].set_axis(["posterior", "posterior_sd"], axis=1)
+    checks = _checks_at_draws(fit)
+    table = pd.DataFrame(np.nan, draws.index, ["ml", "ml_se"])
+    if ml is not None:
+        table = (
+            _labelled_as(fit, ml).coefficients()[["estimate", "sd"]].set_axis(table.columns, axis=1)
+        )
+        if not ml.scales:
+            table["mode"] = _mode_coefficients(fit)
+            known = table.dropna(subset="ml")
+            gaps = (abs(known["mode"] - known["ml"]) / known["ml_se"]).fillna(np.inf)
+            checks["flat-prior mode from ML, in standard errors"] = (gaps.max(), _MODE_TOLERANCE)
+        # Free slopes and classes make posteriors that no normal approximation describes, and the
+        # pull of the priors is worked out block by block.
+        if len(model.starts) == 1 and not model.priors.named:
+            gaps = abs(draws["posterior"] - _pulled(ml, fit)) / draws["posterior_sd"]
+            gaps = gaps[gaps.index.str.startswith("log_worth")]
+            checks[_WORTH_CHECK] = (gaps.max(), _WORTH_TOLERANCE)
+    results = pd.DataFrame(checks, ["gap", "limit"]).T
+    results["passed"] = results["gap"] <= results["limit"]
+    if results.index[~results["passed"]].tolist() == [_WORTH_CHECK]:
+        note = (
+            "The two likelihoods are equal, so the likely cause is a strong prior or few data. "
+            "See prior_sensitivity(fit)."
+        )
+    verdict = "disagree" if not results["passed"].all() else "agree" if ml else "not identified"
+    table = table.join(draws).rename_axis(columns=coefficients.columns.name)
+    return Crosscheck(verdict, table, results, note)  # type: ignore[arg-type]
+
+
+def _checks_at_draws(fit: Fit) -> dict[str, tuple[float, float]]:
+    """Under any posterior the gradient of its log-density has mean zero."""
+    model, design, points = fit.model, fit.model.design, fit.thinned(_DRAWS).astype(float)
+    vectors, reference = points[:, : design.size], reference_of(model).by_judge
+    values, gradients = map(np.array, zip(*map(reference, vectors), strict=True))
+    ours = chunked(model.likelihood.total, model.likelihood.width)(vectors)
+    gradients += model.priors.gradient(points)
+    # Summed over the classes, whose labels were put in order after sampling.
+    shared = np.hstack(
+        [
+            design.values(gradients, name).sum(1).reshape(len(points), -1)
+            for name, effect in design.effects.items()
+            if effect.fixed is None and effect.owners is None
+        ]
+    )
+    z = abs(shared.mean(0)) / shared.std(0, ddof=1) * np.sqrt(len(points))
+    limit, compiled = 1e-6 + 1e-9 * abs(ours).max(), {}
+    with suppress(EngineError):  # then no compiled code made the draws
+        found = [*map(target_of(model).log_likelihood, points)]
+        compiled["the compiled log-likelihood differs by"] = (abs(values - found).max(), limit)
+    return {
+        "log-likelihoods at posterior draws differ by": (abs(values - ours).max(), limit),
+        **compiled,
+        "mean reference gradient over the draws, in standard errors": (
+            z.max(),
+            stats.t.isf(_FALSE_ALARM / 2 / len(z), len(points) - 1),
+        ),
+    }
+
+
+def _labelled_as(fit: Fit, estimate: Estimate) -> Estimate:
+    """Classes of about one size can come in any order."""
+    at = class_labels.nearest(fit.model, estimate.optimum.point, fit.points.mean(0))
+    return replace(estimate, optimum=estimate.optimum.read_at(at))
+
+
+def _mode_coefficients(fit: Fit) -> pd.Series | float:
+    try:
+        return _labelled_as(fit, find_mode(fit.model, flat=True)).coefficients()["estimate"]
+    except NoEstimateError:
+        return np.nan
+
+
+def _pulled(ml: Estimate, fit: Fit) -> pd.Series:
+    """The posterior mode if the priors, and the likelihood about the estimate, were normal."""
+    model, design = ml.model, ml.model.design
+    directions = np.vstack([ml.optimum.spread, 100 * ml.optimum.flat])
+    seen = np.vstack([ml.points, directions])
+    for name, effect in design.effects.items():
+        seen[:, design.slices[name]] = effect.centre(design.values(seen, name)).reshape(
+            len(seen), -1
+        )
+    precision, centre = np.zeros(seen.shape[1]), model.priors.centre()
+    for block in model.priors.coefficients:
+        learned = model.priors.scales.get(str(block.prior.scale))
+        spread = fit.points[:, learned.positions].mean() if learned else block.prior.spread
+        precision[block.positions] = spread**-2.0
+    weighted = seen[1:] * precision
+    step = np.linalg.solve(
+        np.eye(len(directions)) + weighted @ seen[1:].T, weighted @ (centre - seen[0])
+    )
+    labels, values = coefficient_table(model, ml.scales)
+    return pd.Series(values(ml.points + step @ directions)[0], labels)

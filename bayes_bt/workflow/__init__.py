@@ -1,1 +1,0 @@
-"""What users call: fitting, checking, comparing and varying models."""
