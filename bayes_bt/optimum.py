@@ -80,7 +80,7 @@ def restricted(
 def ascend(
     objective: Objective, start: np.ndarray, tolerance: float, reach: np.ndarray | None = None
 ) -> np.ndarray:
-    """A local maximum within reach by L-BFGS, stopping when no slope exceeds the tolerance."""
+    """A local maximum within reach by L-BFGS, stopping when no derivative exceeds the tolerance."""
     floor = objective(start)[0]
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:

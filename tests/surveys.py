@@ -101,3 +101,10 @@ def games():
     sides = frame[["first", "second"]].to_numpy()
     won, lost = np.where(frame[["response"]] == 1, sides, sides[:, ::-1]).T
     return pd.DataFrame({"judge": frame["judge"], "won": won, "lost": lost})
+
+
+def assert_same_posterior(ours, theirs):
+    """Two summaries agree within their Monte Carlo errors."""
+    error = np.hypot(*(table["sd"] / np.sqrt(table["ess_bulk"]) for table in (ours, theirs)))
+    assert (abs(ours["estimate"] - theirs["estimate"]) < 4 * error).all()
+    np.testing.assert_allclose(ours["sd"], theirs["sd"], rtol=0.12)

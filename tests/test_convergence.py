@@ -66,3 +66,27 @@ def test_long_sampling_reports_its_progress_in_a_pipe(taste_fit, monkeypatch, ca
     monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
     taste_fit.model.fit(seed=1)
     assert "% done, about" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("failure", "given", "attempts"),
+    [
+        ({"divergences": 3}, {}, [(0.8, 1), (0.95, 1), (0.99, 1)]),
+        ({"rhat": 1.02}, {}, [(0.8, 1), (0.8, 4), (0.8, 16)]),
+        ({"rhat": 1.5}, {}, [(0.8, 1), (0.8, 4)]),
+        ({"divergences": 3}, {"target_accept": 0.9}, [(0.9, 1)]),
+    ],
+)
+def test_retries_answer_the_failure_and_then_give_up(
+    plain_fit, failure, given, attempts, monkeypatch
+):
+    made = []
+
+    def failing(fit):
+        made.append((fit.settings["target_accept"], fit.settings["thin"]))
+        return replace(plain_fit.convergence, **failure)
+
+    monkeypatch.setattr(sampling, "assess", failing)
+    with pytest.warns(bt.ConvergenceWarning):
+        plain_fit.model.fit(seed=1, **given)
+    assert made == attempts

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
+from scipy.special import softmax
 
 import bayes_bt as bt
 from tests import surveys
@@ -102,7 +103,12 @@ def test_planted_classes_are_recovered_by_all_chains(scale, n):
     assert bt.crosscheck(fit).verdict == "agree"
 
 
-def test_one_class_equals_the_plain_model():
+def test_the_mixture_is_the_plain_models_weighted_by_the_classes():
     plain = bt.Model(surveys.survey(BINARY), judges=None)
-    one = plain.replace(classes=bt.LatentClasses(1))
-    np.testing.assert_array_equal(one.fit(seed=1).parameters, plain.fit(seed=1).parameters)
+    mixture = plain.replace(classes=bt.LatentClasses(2))
+    design, vector = mixture.design, surveys.random_vector(mixture)
+    chances = softmax(design.values(vector, "membership").ravel())
+    by_class = [plain.likelihood.by_judge(own[0]) for own in design.values(vector, "worth")]
+    expected = np.log(chances @ np.exp(by_class))
+    np.testing.assert_allclose(mixture.likelihood.by_judge(vector), expected)
+    assert plain.replace(classes=bt.LatentClasses(1)).design.size == plain.design.size

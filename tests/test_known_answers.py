@@ -98,3 +98,20 @@ def test_the_mnar_posterior_covers_the_worths_that_mcar_misses():
     assert fit.convergence.ok
     assert ((worth["lower"] < truth) & (truth < worth["upper"])).all()
     assert bt.fit_ml(pattern(data, "mcar")).worth().loc["A", "lower"] > truth[0]
+
+
+def test_only_the_pairs_of_affected_objects_can_be_skipped():
+    frame = surveys.frame_of(surveys.BINARY, judges=20)
+    with_a = (frame[["first", "second"]] == "A").any(axis=1)
+    frame.loc[frame.index[with_a][:15], "answer"] = np.nan
+    data = surveys.long(frame, surveys.BINARY)
+    model = bt.Model(data, missing=bt.MCAR(affected=["A"]), judges=None)
+    assert bt.fit_ml(model).coefficients().loc["skip[A]", "estimate"] == pytest.approx(
+        np.log(15 / 45)
+    )
+    assert model.mode(flat=True).coefficients().loc["skip[A]", "estimate"] == pytest.approx(
+        np.log(15 / 45)
+    )
+    assert model.simulate({"skip": [3]}, seed=0).answered[~with_a].all()
+    with pytest.raises(bt.DataError, match="rules out the skip"):
+        model.replace(missing=bt.MCAR(affected=["B"]))

@@ -11,7 +11,7 @@ ROOT = Path(bt.__file__).parent
 LAYERS = [
     *("errors", "progress", "atomic", "optimum", "quadrature", "algebra", "data", "design"),
     *("reference", "options", "distributions", "families", "components", "posterior", "engine"),
-    *("results", "checks", "comparison", "saving", "fit", "fitting", "model", "studies"),
+    *("results", "comparison", "checks", "saving", "fit", "fitting", "model", "studies"),
     *("published", "examples", "plots", "report", "cli"),
 ]
 

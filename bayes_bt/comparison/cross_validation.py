@@ -12,7 +12,6 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold, ELPDDataLOOSubsample
 
-from bayes_bt.checks.convergence import Convergence
 from bayes_bt.comparison.comparable import scoring
 from bayes_bt.comparison.jobs import run_jobs, seeds
 from bayes_bt.data.records import plural
@@ -20,6 +19,7 @@ from bayes_bt.errors import ConvergenceWarning, require_whole
 from bayes_bt.results.pointwise import Observations, default_unit, observations
 
 if TYPE_CHECKING:
+    from bayes_bt.checks.convergence import Convergence
     from bayes_bt.fit import Fit
 
 MAX_REFITS = 10

@@ -69,7 +69,8 @@ def published_slope_effect(
         for side in (rows.first, rows.second):
             np.add.at(holding, (rows.judge[skipped], side[skipped]), 1)
         pair = np.minimum(rows.pair, size - 1)
-        times = holding[rows.judge, pair] * (rows.pair < size) * np.sign(rows.second - rows.first)
+        side = np.sign(rows.second - rows.first)
+        times = np.where(rows.pair < size, side * holding[rows.judge, pair], 0)
         kind, examples = combine([pair, times], len(rows))
         return Loadings(one_hot(pair[examples], size, times[examples])[:, affected], kind)
 
@@ -97,7 +98,7 @@ def _by_pair(data: Records, affected: np.ndarray, sign: float) -> tuple[Feed, pd
 
     def feed(rows: Records) -> Loadings:
         level = pd.Index(pairs).get_indexer(rows.pair)
-        turned = len(pairs) * (rows.first > rows.second)
+        turned = np.where(rows.first > rows.second, len(pairs), 0)
         return Loadings(matrix, np.where(level < 0, 2 * len(pairs), level + turned))
 
     return feed, labels

@@ -214,8 +214,8 @@ class _Batch:
             own, variance = at_means[sites.part], np.maximum(sites.products @ covariance, 1e-12)
             mean, shift = proposal.offset(own)[:, 0], np.sqrt(variance)[:, None] * _SITE_NODES
             exact = self._parts[sites.part].log_likelihood(proposal.shifted(own, shift))
-            slope = (sites.pull - sites.precision * mean)[:, None]
-            site = shift * (slope - sites.precision[:, None] * shift / 2)
+            gradient = (sites.pull - sites.precision * mean)[:, None]
+            site = shift * (gradient - sites.precision[:, None] * shift / 2)
             tilted = softmax(exact - site + np.log(_SITE_WEIGHTS), axis=1)
             move = tilted @ _SITE_NODES
             # A likelihood much narrower than the nodes' spacing is approached in steps.

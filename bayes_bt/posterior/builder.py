@@ -24,6 +24,9 @@ from bayes_bt.posterior.worths import typical_log_worths
 if TYPE_CHECKING:
     from bayes_bt.model import Model
 
+# What is added to the model after the user's terms.
+_LATER_NAMES = {"eta", "mu", "phi", "answer", "likelihood", "skips", "shown", "comparison"}
+
 
 class Built(NamedTuple):
     """The `pm.Model`; the library's parameter vector as a function of its variables; and the
@@ -85,16 +88,7 @@ def _user_terms(model: Model) -> tuple[dict[str, Tensor], list[str]]:
     values = model.user_terms.values()
     own = [variable.name for variable in (*pymc.free_RVs, *pymc.deterministics)]
     own = [name for name in own if name not in before]
-    if taken := {*own} & {
-        "eta",
-        "mu",
-        "phi",
-        "answer",
-        "likelihood",
-        "skips",
-        "shown",
-        "comparison",
-    }:
+    if taken := {*own} & _LATER_NAMES:
         raise SpecError(f"A term names a variable {taken.pop()!r}, as the model does; rename it.")
     return {name: pt.as_tensor(value) for name, value in values.items()}, own
 

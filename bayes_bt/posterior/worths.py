@@ -46,7 +46,7 @@ def _class_weights(design: Design, at: Mapping[str, object]) -> Callable[[Coeffi
     """(..., classes * terms): each term's mean over the judges, times their chance of the class."""
     terms, membership = (design.effects[name].terms for name in ("worth", "membership"))
     assert terms is not None and membership is not None
-    data, classes = design.data, np.eye(design.n_classes)
+    data, classes = design.data, sparse.eye_array(design.n_classes)
     kind, examples = combine([terms.index, membership.index], len(data))
     judges = data.covariates.iloc[examples].assign(**at)
     rows, memberships = (np.take(*each.encode(judges), axis=0) for each in (terms, membership))
@@ -55,7 +55,7 @@ def _class_weights(design: Design, at: Mapping[str, object]) -> Callable[[Coeffi
     to_weights = sparse.csr_array(sparse.kron(classes, weighted.T))
 
     def weights(effects: Coefficients) -> Array:
-        odds = split_last(product(to_odds, effects["membership"]), len(classes), len(examples))
+        odds = split_last(product(to_odds, effects["membership"]), design.n_classes, len(examples))
         chances = exp(odds - log_sum_exp(odds, -2)[..., None, :])
         return product(to_weights, join_last(chances))
 

@@ -136,6 +136,6 @@ class Estimate(Result):
 
     def _errors(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Standard errors, and which values move along a flat direction by a fair part of one."""
-        slopes = np.split((values[1:] - values[0]) / _STEP, [len(self.optimum.spread)])
-        error, drift = (np.linalg.norm(rows, axis=0) for rows in slopes)
+        gradients = np.split((values[1:] - values[0]) / _STEP, [len(self.optimum.spread)])
+        error, drift = (np.linalg.norm(rows, axis=0) for rows in gradients)
         return error, drift > 0.01 * error + 1e-30

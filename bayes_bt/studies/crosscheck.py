@@ -77,11 +77,10 @@ class Crosscheck:
 def crosscheck(subject: Model | Fit, *, seed: int | None = None) -> Crosscheck:
     """Compare a model, or a fit of it, with the independent maximum likelihood fit.
 
-    The likelihoods, the compiled one included, must be equal at posterior draws, and
-    the draws must centre the reference's
-    gradient. The flat-prior mode must be the ML estimate, unless effects are integrated out. The
-    posterior log-worths must lie near the ML ones once those are pulled toward the priors, unless
-    there are free slopes or classes.
+    The likelihoods, the compiled one included, must be equal at posterior draws, and the draws must
+    centre the reference's gradient. The flat-prior mode must be the ML estimate, unless effects are
+    integrated out. The posterior log-worths must lie near the ML ones once those are pulled toward
+    the priors, unless there are free slopes or classes.
     """
     if not isinstance(subject, Model | Fit):
         raise SpecError("crosscheck needs a Model or a Fit.")
