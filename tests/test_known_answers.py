@@ -8,6 +8,7 @@ import pytest
 
 import bayes_bt as bt
 from bayes_bt.published import bbtr, pattern, pattern_table
+from tests import surveys
 from tests.surveys import BINARY, DATA, sliders
 
 CASES = json.loads((DATA / "cases.json").read_text())

@@ -57,7 +57,7 @@ def test_a_term_is_compared_power_scaled_plotted_and_reported(built_in, copied, 
     assert "advantage" in copied.idata["posterior"]
     assert copied.diagnose().ok
     bt.plots.worths(copied)
-    bt.report(copied, tmp_path / "report.html")
+    bt.write_report(copied, tmp_path / "report.html")
     assert "advantage" in (tmp_path / "report.html").read_text()
 
 
