@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from bayes_bt.engine.hierarchy import Hierarchy
 from bayes_bt.engine.native import Bound
-from bayes_bt.engine.transport import START, STOP, UNSEEN_MEAN, Hierarchy, Transport
+from bayes_bt.engine.transport import Transport
 from bayes_bt.optimum import ascend
 
 _PROBES = 16
@@ -33,32 +34,36 @@ def whiten(diagonal: Transport, hierarchy: Hierarchy) -> Transport:
     size = len(diagonal.mode)
     dense = _dense_positions(hierarchy, size)
     local = np.setdiff1d(np.arange(size), dense)
-    bend = _curvature(diagonal, np.zeros(size))
-    columns = np.array([bend(np.eye(1, size, at)[0]) for at in dense]).reshape(len(dense), size)
+    curvature = _curvature(diagonal, np.zeros(size))
+    columns = np.array([curvature(np.eye(1, size, at)[0]) for at in dense]).reshape(
+        len(dense), size
+    )
 
-    def bend_locals(direction: np.ndarray) -> np.ndarray:
+    def among_locals(direction: np.ndarray) -> np.ndarray:
         padded = np.zeros(size)
         padded[local] = direction
-        return bend(padded)[local]
+        return curvature(padded)[local]
 
-    follow = np.zeros((len(dense), len(local)))
+    regression = np.zeros((len(dense), len(local)))
     if len(local):
-        operator = LinearOperator((len(local), len(local)), bend_locals, dtype=float)
+        operator = LinearOperator((len(local), len(local)), among_locals, dtype=float)
         for at, column in enumerate(columns):
-            follow[at] = -cg(operator, column[local], rtol=1e-4, atol=1e-8, maxiter=60)[0]
-    marginal = columns[:, dense] + follow @ columns[:, local].T
-    strengths, axes = np.linalg.eigh((marginal + marginal.T) / 2)
+            regression[at] = -cg(operator, column[local], rtol=1e-4, atol=1e-8, maxiter=60)[0]
+    # The Schur complement: the dense parameters' precision with the local ones integrated out.
+    marginal = columns[:, dense] + regression @ columns[:, local].T
+    eigenvalues, axes = np.linalg.eigh((marginal + marginal.T) / 2)
     # On a ridge or a saddle, no direction is taken to be wider than the prior allows.
     prior = hierarchy.spread(diagonal.mode)[dense] ** -2 / diagonal.precision[dense]
-    factor = (axes / np.sqrt(np.maximum(strengths, 0.25 * prior @ axes**2))).T
-    linear = np.hstack([factor, factor @ follow / np.sqrt(diagonal.precision[local])])
+    factor = (axes / np.sqrt(np.maximum(eigenvalues, 0.25 * prior @ axes**2))).T
+    linear = np.hstack([factor, factor @ regression / np.sqrt(diagonal.precision[local])])
     order = np.concatenate([dense, local])
     governed = hierarchy.by_scale(np.ones(size))
-    knees = np.sqrt(
+    # The spread at which a typical governed parameter's prior and data weigh the same, at most 1.
+    crossover = np.sqrt(
         governed / np.maximum(hierarchy.by_scale(diagonal.information), governed + 1e-9)
     )
     return Transport(
-        diagonal.density, hierarchy, diagonal.mode, diagonal.information, order, linear, knees
+        diagonal.density, hierarchy, diagonal.mode, diagonal.information, order, linear, crossover
     )
 
 
@@ -69,7 +74,7 @@ def _climb(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> Transport:
     for _ in range(12):
         # The information holds only nearby, and far away a scale can seem to gain without end.
         reach = np.where(is_scale, _LOG_SCALE_STEP * np.sqrt(transport.precision), np.inf)
-        reach[hierarchy.held] = 0
+        reach[hierarchy.needs_pilot] = 0
         step = ascend(transport, np.zeros(len(x)), 0.01, reach if is_scale.any() else None)
         x = transport.expand(step)
         transport = Transport(density, hierarchy, x, _information(density, hierarchy, x))
@@ -82,28 +87,26 @@ def _curvature(density: Bound, point: np.ndarray) -> Callable[[np.ndarray], np.n
     """Minus the Hessian times a direction, by differencing the gradient."""
     gradient = density(point)[1]
 
-    def bend(direction: np.ndarray) -> np.ndarray:
+    def times(direction: np.ndarray) -> np.ndarray:
         step = 1e-5 / max(float(abs(direction).max()), 1e-100)
         return (gradient - density(point + step * direction)[1]) / step
 
-    return bend
+    return times
 
 
 def _information(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> np.ndarray:
     """The Hessian's diagonal without the prior: exact for short runs, else estimated."""
-    bend, diagonal = _curvature(density, x), np.zeros(len(x))
+    curvature, diagonal = _curvature(density, x), np.zeros(len(x))
     signs = np.random.default_rng(0).choice([-1.0, 1.0], len(x))
     for block in hierarchy.blocks:
         for offset in range(min(len(block), _PROBES)):
             probed, probe = slice(block.start + offset, block.stop, _PROBES), np.zeros(len(x))
             probe[probed] = signs[probed]
-            diagonal[probed] = (probe * bend(probe))[probed]
+            diagonal[probed] = (probe * curvature(probe))[probed]
     information = np.maximum(diagonal - hierarchy.spread(x) ** -2, 0)
-    # Where a run's mean is unseen, its information lies in one direction fewer.
-    lengths = hierarchy.runs[:, STOP] - hierarchy.runs[:, START]
-    information *= np.repeat(
-        lengths / np.maximum(lengths - hierarchy.runs[:, UNSEEN_MEAN], 1), lengths
-    )
+    # A zero-sum run's information lies in one direction fewer.
+    lengths = hierarchy.runs.stop - hierarchy.runs.start
+    information *= np.repeat(lengths / np.maximum(lengths - hierarchy.runs.zero_sum, 1), lengths)
     # A parent learns only what its children do not absorb.
     passed = information / (1 + information * hierarchy.spread(x) ** 2)
     inherited = np.bincount(hierarchy.parents + 1, passed, len(x) + 1)[1:]

@@ -10,9 +10,10 @@ from threadpoolctl import ThreadpoolController
 
 from bayes_bt.engine.compile import CompiledDensity
 from bayes_bt.engine.graph import density_graph, ordered_blocks
+from bayes_bt.engine.hierarchy import Hierarchy, Runs
 from bayes_bt.engine.nuts import Chains, run_chains
 from bayes_bt.engine.precondition import locate, whiten
-from bayes_bt.engine.transport import Hierarchy, Transport
+from bayes_bt.engine.transport import Transport
 from bayes_bt.optimum import Optimum, ascend, newton, restricted
 from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.posterior.priors import Block, Priors
@@ -37,6 +38,11 @@ class Target:
     ----------
     starts
         Parameter vectors to climb from. They also supply the values that are fixed.
+
+    Raises
+    ------
+    EngineError
+        If the density cannot be compiled here. Only `sample` needs nutpie.
     """
 
     def __init__(
@@ -81,7 +87,7 @@ class Target:
         return Chains(self._parameters(chains.draws), chains.statistics)
 
     def mode(self) -> Optimum:
-        """The posterior mode, with any learned scale held near its marginal mode."""
+        """The posterior mode, with any learned scale fixed near its marginal mode."""
         return self._polish(self._diagonal.mode, np.arange(self._n_scales, len(self._positions)))
 
     def flat_modes(self, free: np.ndarray) -> list[Optimum]:
@@ -99,10 +105,13 @@ class Target:
 
     @cached_property
     def _whitened(self) -> Transport:
-        transport, held = whiten(self._diagonal, self._hierarchy), self._hierarchy.held
-        for _ in range(_PILOT_RUNS if held.any() else 0):
+        transport, needs_pilot = (
+            whiten(self._diagonal, self._hierarchy),
+            self._hierarchy.needs_pilot,
+        )
+        for _ in range(_PILOT_RUNS if needs_pilot.any() else 0):
             pilot = run_chains(transport, **_PILOT).draws.mean((0, 1))
-            start = np.where(held, pilot, transport.mode)
+            start = np.where(needs_pilot, pilot, transport.mode)
             transport = whiten(locate(self._density, self._hierarchy, [start]), self._hierarchy)
         return transport
 
@@ -140,8 +149,10 @@ def _hierarchy(blocks: list[Block]) -> Hierarchy:
     for block, span in zip(blocks, spans, strict=True):
         if block.parents is not None:
             parents[span] = pd.Index(positions).get_indexer(block.parents)
-    held = np.concatenate([np.full(len(block.positions), block.multiplies) for block in blocks])
+    needs_pilot = np.concatenate(
+        [np.full(len(block.positions), block.multiplies) for block in blocks]
+    )
     # The transport's Jacobian misjudges the scales once parameters multiply or absorb each other.
-    held[: len(scale_at)] = held.any() or (parents >= 0).any()
+    needs_pilot[: len(scale_at)] = needs_pilot.any() or (parents >= 0).any()
     random = [block.random for block in blocks]
-    return Hierarchy(np.hstack(runs).T, spread, spans, random, held, parents)
+    return Hierarchy(Runs(*np.hstack(runs)), spread, spans, random, needs_pilot, parents)

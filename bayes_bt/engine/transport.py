@@ -1,169 +1,257 @@
-"""A change of variables under which the posterior is close to a standard normal.
+"""A change of variables, from the sampled v to the model's x, that makes v nearly standard normal.
 
-A parameter with prior spread sigma, on which the data carry information I, has posterior spread
-s = sigma r, where r = (1 + I sigma^2)^(-1/2). It is written
-
-    x = m (s / s0)^2 + s z
-
-where m and s0 are its mode and spread at the fitted sigma. For a normal likelihood z is then
-independent of sigma, so there is no funnel: this is the non-centred form where the data are weak,
-the centred form where they are strong, and the right blend between. The mean of a group that the
-data cannot see is given back its prior spread.
-
-A learned sigma is sampled as c sinh(u), where the *knee* c is the spread at which the data begin to
-see it. That is the log scale above the knee. Below it u passes smoothly through zero, where the log
-scale would have a long, slow tail. Either sign of u gives the same posterior.
-
-Linear dependence is removed too. The z of a few *dense* parameters is a matrix times the sampled
-vector, and the m of the other, *local*, ones follows the dense ones by a shear. A local
-parameter that the data see only in a sum with a *parent* also gives way as that parent moves.
+It has four steps, which docs/architecture.md derives: linear whitening; the partially non-centred
+parameterisation (Papaspiliopoulos, Roberts and Sköld 2007); the mean of a zero-sum run; and the
+sinh map for a scale. Each has a `_pull_back` twin, which applies the chain rule and adds the
+gradient of the step's log Jacobian. A name `by_a` is the gradient of the log-density in a.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
 from bayes_bt.engine import native
+from bayes_bt.engine.hierarchy import Hierarchy, Runs
 from bayes_bt.engine.native import call_density, pointer
 
 # Inlined, so that the code is the same whether it was just compiled or comes from the cache.
-_FAST: dict[str, Any] = {
-    "fastmath": {"contract", "reassoc", "arcp"},
-    "error_model": "numpy",
-    "forceinline": True,
-}
-# Columns of `Transport.runs`, and rows of the per-parameter table.
-START, STOP, SCALE, UNSEEN_MEAN = range(4)
-_MODE, _INFORMATION, _PRECISION, _SPREAD, _KNEE, _PARENT = range(6)
+_step = numba.njit(fastmath={"contract", "reassoc", "arcp"}, error_model="numpy", forceinline=True)
 
 
-@numba.njit(**_FAST)
-def _unpack(table: Any) -> Any:
-    return (
-        numba.carray(pointer(table[2]), (table[3], table[4]), np.int64),
-        numba.carray(pointer(table[5]), (table[6], table[7]), np.float64),
-        numba.carray(pointer(table[8]), table[9], np.int64),
-        numba.carray(pointer(table[10]), (table[11], table[12]), np.float64),
-    )
+class _Fitted(NamedTuple):
+    """The constants of the map, which `Transport` describes."""
+
+    runs: Runs
+    order: np.ndarray
+    parents: np.ndarray
+    mode: np.ndarray
+    information: np.ndarray
+    precision: np.ndarray
+    fixed_spread: np.ndarray
+    crossover: np.ndarray
+    linear: np.ndarray
 
 
-@numba.njit(**_FAST)
-def _sigma(work: Any, known: Any, start: int, scale: int) -> float:
-    """A run's prior spread, with the sign of its u."""
-    if scale < 0:
-        return known[_SPREAD, start]
-    return np.copysign(np.exp(work[0, scale]), work[4, scale] if known[_KNEE, scale] else 1.0)
+class _Work(NamedTuple):
+    """The values of one evaluation, each with an entry for each parameter."""
+
+    mixed: np.ndarray  # the dense part of v times `linear`, in `order`
+    z: np.ndarray  # the standardised parameter
+    centre: np.ndarray  # m, its conditional mode at the fitted scale
+    ratio: np.ndarray  # r, its posterior spread over its prior spread
+    u: np.ndarray  # the argument of a scale's sinh
+    x: np.ndarray  # the parameter, as far as the steps have built it
+    by_x: np.ndarray
+    by_centre: np.ndarray
+    by_z: np.ndarray
+    by_mixed: np.ndarray
 
 
-@numba.njit(**_FAST)
-def _forward(v: Any, work: Any, table: Any) -> float:
-    """Fill in x, z, m and r, the first rows of `work`. Returns the log Jacobian."""
-    runs, known, order, linear = _unpack(table)
-    x, z, m, r, mixed = work[0], work[1], work[2], work[3], work[4]
-    size, n_dense = len(x), len(linear)
+_N_BUFFERS = len(_Work._fields)
+
+
+@_step
+def _whiten(fit: _Fitted, work: _Work, v: Any) -> None:
+    """The dense z are a matrix times v, and the local centres follow them by regression."""
+    size, n_dense = len(work.z), len(fit.linear)
     for at in range(size):
-        mixed[at] = 0.0
+        work.mixed[at] = 0.0
     for row in range(n_dense):
         for at in range(size):
-            mixed[at] += linear[row, at] * v[row]
+            work.mixed[at] += fit.linear[row, at] * v[row]
     for at in range(size):
-        z[order[at]] = mixed[at] if at < n_dense else v[at]
-        m[order[at]] = known[_MODE, order[at]] + (0.0 if at < n_dense else mixed[at])
-
-    log_jacobian, product = 0.0, 1.0
-    for run in range(len(runs)):
-        start, stop, scale = runs[run, START], runs[run, STOP], runs[run, SCALE]
-        sigma = _sigma(work, known, start, scale)
-        log_jacobian += 0.0 if scale < 0 else (stop - start) * x[scale]
-        mean, inflation = 0.0, 0.0
-        for at in range(start, stop):
-            parent = int(known[_PARENT, at])
-            if parent >= 0:
-                give = known[_INFORMATION, at] / known[_PRECISION, at]
-                m[at] -= give * (x[parent] - known[_MODE, parent])
-            square = 1.0 + known[_INFORMATION, at] * sigma * sigma
-            r[at] = 1.0 / np.sqrt(square)
-            s = sigma * r[at]
-            x[at] = s * (z[at] + s * m[at] * known[_PRECISION, at])
-            mean += z[at] * r[at] * square
-            inflation += square
-            product *= r[at]
-            if product < 1e-150:  # one logarithm for many factors
-                log_jacobian, product = log_jacobian + np.log(product), 1.0
-        if runs[run, UNSEEN_MEAN]:
-            rho = np.sqrt((stop - start) / inflation)
-            product /= rho
-            for at in range(start, stop):
-                x[at] += sigma * (1.0 - rho) * rho * mean / (stop - start)
-        knee = known[_KNEE, start]
-        if knee > 0:
-            middle = np.arcsinh(np.exp(known[_MODE, start]) / knee)
-            u = middle + np.tanh(middle) * (x[start] - known[_MODE, start])
-            mixed[start] = u
-            x[start] = np.log(knee * abs(np.sinh(u)))
-            log_jacobian += np.log(np.tanh(middle) / abs(np.tanh(u)))
-    return log_jacobian + np.log(product)
+        position, dense = fit.order[at], at < n_dense
+        work.z[position] = work.mixed[at] if dense else v[at]
+        work.centre[position] = fit.mode[position] + (0.0 if dense else work.mixed[at])
 
 
-@numba.njit(**_FAST)
-def _backward(work: Any, out: Any, table: Any) -> None:
-    """Carry the gradient in x, the last row of `work`, back to the sampled vector."""
-    runs, known, order, linear = _unpack(table)
-    z, m, r, mixed, slope = work[1], work[2], work[3], work[4], work[5]
-    size, n_dense = len(z), len(linear)
-    for run in range(len(runs) - 1, -1, -1):
-        start, stop, scale = runs[run, START], runs[run, STOP], runs[run, SCALE]
-        sigma = _sigma(work, known, start, scale)
-        knee = known[_KNEE, start]
-        if knee > 0:
-            u, rate = mixed[start], np.tanh(np.arcsinh(np.exp(known[_MODE, start]) / knee))
-            slope[start] = rate * (slope[start] / np.tanh(u) - 2.0 / np.sinh(2.0 * u))
-        through_mean, by_scale = 0.0, 0.0
-        if runs[run, UNSEEN_MEAN]:
-            total, inflation, mean, mean_slope = 0.0, 0.0, 0.0, 0.0
-            for at in range(start, stop):
-                inverse = 1.0 / r[at]
-                total += slope[at]
-                inflation += inverse * inverse
-                mean += z[at] * inverse
-                mean_slope += z[at] * (inverse - r[at])
-            rho = np.sqrt((stop - start) / inflation)
-            total *= sigma * rho / (stop - start)
-            through_mean = total * (1.0 - rho)
-            by_scale = through_mean * (mean + mean_slope)
-            by_scale += (1.0 - rho * rho) * (1.0 - total * (1.0 - 2.0 * rho) * mean)
-        for at in range(start, stop):
-            s = sigma * r[at]
-            pull = s * s * known[_PRECISION, at]
-            by_scale += r[at] * r[at] * (1.0 + slope[at] * (s * z[at] + 2.0 * pull * m[at]))
-            # From here on z and m hold their own gradients.
-            z[at], m[at] = s * slope[at] + through_mean / r[at], pull * slope[at]
-            parent = int(known[_PARENT, at])
-            if parent >= 0:
-                slope[parent] -= m[at] * known[_INFORMATION, at] / known[_PRECISION, at]
-        if scale >= 0:
-            slope[scale] += by_scale
+@_step
+def _pull_back_whiten(fit: _Fitted, work: _Work, by_v: Any) -> None:
+    size, n_dense = len(work.z), len(fit.linear)
     for at in range(size):
-        out[at] = z[order[at]]
-        mixed[at] = z[order[at]] if at < n_dense else m[order[at]]
+        position = fit.order[at]
+        by_v[at] = work.by_z[position]
+        work.by_mixed[at] = work.by_z[position] if at < n_dense else work.by_centre[position]
     for row in range(n_dense):
         total = 0.0
         for at in range(size):
-            total += linear[row, at] * mixed[at]
-        out[row] = total
+            total += fit.linear[row, at] * work.by_mixed[at]
+        by_v[row] = total
+
+
+@_step
+def _non_centre(fit: _Fitted, work: _Work, at: int, sigma: float) -> float:
+    """x = m (s / s0)^2 + s z, where s = sigma r. Returns r, the Jacobian apart from sigma."""
+    parent = fit.parents[at]
+    if parent >= 0:
+        data_weight = fit.information[at] / fit.precision[at]
+        work.centre[at] -= data_weight * (work.x[parent] - fit.mode[parent])
+    work.ratio[at] = ratio = 1.0 / np.sqrt(1.0 + fit.information[at] * sigma * sigma)
+    spread = sigma * ratio
+    work.x[at] = spread * (work.z[at] + spread * work.centre[at] * fit.precision[at])
+    return ratio
+
+
+@_step
+def _pull_back_non_centre(fit: _Fitted, work: _Work, at: int, sigma: float) -> float:
+    """Returns the gradient in log sigma, using d log s / d log sigma = r^2."""
+    by_x, ratio, parent = work.by_x[at], work.ratio[at], fit.parents[at]
+    spread = sigma * ratio
+    shrinkage = spread * spread * fit.precision[at]
+    work.by_z[at], work.by_centre[at] = spread * by_x, shrinkage * by_x
+    if parent >= 0:
+        work.by_x[parent] -= work.by_centre[at] * fit.information[at] / fit.precision[at]
+    return ratio * ratio * (1.0 + by_x * (spread * work.z[at] + 2.0 * shrinkage * work.centre[at]))
+
+
+@_step
+def _pooled(fit: _Fitted, work: _Work, run: range, sigma: float) -> tuple[float, float]:
+    """A run's typical r, which is rho = mean(r^-2)^(-1/2), and its mean of z / r."""
+    sum_of_squares, weighted = 0.0, 0.0
+    for at in run:
+        inverse_square = 1.0 + fit.information[at] * sigma * sigma
+        sum_of_squares += inverse_square
+        weighted += work.z[at] * work.ratio[at] * inverse_square
+    return np.sqrt(len(run) / sum_of_squares), weighted / len(run)
+
+
+@_step
+def _widen_mean(fit: _Fitted, work: _Work, run: range, sigma: float) -> float:
+    """Restore the prior spread of a zero-sum run's mean. Returns the Jacobian, 1 / rho."""
+    rho, mean = _pooled(fit, work, run, sigma)
+    for at in run:
+        work.x[at] += sigma * (1.0 - rho) * rho * mean
+    return 1.0 / rho
+
+
+@_step
+def _pull_back_widen_mean(fit: _Fitted, work: _Work, run: range, sigma: float) -> float:
+    """Returns the gradient in log sigma, which moves the shift directly, by the mean and by rho."""
+    rho, mean = _pooled(fit, work, run, sigma)
+    by_shift, sum_of_z_r = 0.0, 0.0
+    for at in run:
+        by_shift += work.by_x[at]
+        sum_of_z_r += work.z[at] * work.ratio[at]
+    by_mean = by_shift * sigma * (1.0 - rho) * rho
+    for at in run:
+        work.by_z[at] += by_mean / (len(run) * work.ratio[at])
+    by_log_rho = by_shift * sigma * rho * (1.0 - 2.0 * rho) * mean - 1.0
+    return by_mean * (2.0 * mean - sum_of_z_r / len(run)) + by_log_rho * (rho * rho - 1.0)
+
+
+@_step
+def _u_at_mode(fit: _Fitted, at: int) -> float:
+    return np.arcsinh(np.exp(fit.mode[at]) / fit.crossover[at])
+
+
+@_step
+def _sinh_map(fit: _Fitted, work: _Work, at: int) -> float:
+    """Make a scale c |sinh u|, with u linear in x and no change at the mode to first order.
+
+    Returns the log Jacobian.
+    """
+    u0 = _u_at_mode(fit, at)
+    work.u[at] = u = u0 + np.tanh(u0) * (work.x[at] - fit.mode[at])
+    work.x[at] = np.log(fit.crossover[at] * abs(np.sinh(u)))
+    return np.log(np.tanh(u0) / abs(np.tanh(u)))
+
+
+@_step
+def _pull_back_sinh_map(fit: _Fitted, work: _Work, at: int) -> None:
+    by_u = work.by_x[at] / np.tanh(work.u[at]) - 2.0 / np.sinh(2.0 * work.u[at])
+    work.by_x[at] = np.tanh(_u_at_mode(fit, at)) * by_u
+
+
+@_step
+def _positions(runs: Runs, index: int) -> range:
+    # A start that cannot be negative spares numba a check at every access.
+    return range(max(runs.start[index], 0), runs.stop[index])
+
+
+@_step
+def _sigma(fit: _Fitted, work: _Work, start: int, scale: int) -> float:
+    """A run's prior spread. It takes the sign of u, so that x is smooth where u crosses zero."""
+    if scale < 0:
+        return fit.fixed_spread[start]
+    return np.copysign(np.exp(work.x[scale]), work.u[scale] if fit.crossover[scale] else 1.0)
+
+
+@_step
+def _forward(fit: _Fitted, work: _Work, v: Any) -> float:
+    """Fill in x. Returns the log Jacobian, without the constant from the fixed spreads."""
+    _whiten(fit, work, v)
+    log_jacobian, factors = 0.0, 1.0  # one logarithm serves many factors
+    for index in range(len(fit.runs.start)):
+        run, scale = _positions(fit.runs, index), fit.runs.scale[index]
+        sigma = _sigma(fit, work, run.start, scale)
+        if scale >= 0:
+            log_jacobian += len(run) * work.x[scale]
+        for at in run:
+            factors *= _non_centre(fit, work, at, sigma)
+            if factors < 1e-150:
+                log_jacobian, factors = log_jacobian + np.log(factors), 1.0
+        if fit.runs.zero_sum[index]:
+            factors *= _widen_mean(fit, work, run, sigma)
+        if fit.crossover[run.start] > 0:
+            log_jacobian += _sinh_map(fit, work, run.start)
+    return log_jacobian + np.log(factors)
+
+
+@_step
+def _pull_back(fit: _Fitted, work: _Work, by_v: Any) -> None:
+    """Carry `by_x` back to v. The last run goes first, since scales and parents come earlier."""
+    for index in range(len(fit.runs.start) - 1, -1, -1):
+        run, scale = _positions(fit.runs, index), fit.runs.scale[index]
+        sigma, by_log_sigma = _sigma(fit, work, run.start, scale), 0.0
+        if fit.crossover[run.start] > 0:
+            _pull_back_sinh_map(fit, work, run.start)
+        for at in run:
+            by_log_sigma += _pull_back_non_centre(fit, work, at, sigma)
+        if fit.runs.zero_sum[index]:
+            by_log_sigma += _pull_back_widen_mean(fit, work, run, sigma)
+        if scale >= 0:
+            work.by_x[scale] += by_log_sigma
+    _pull_back_whiten(fit, work, by_v)
+
+
+@_step
+def _unpack(table: Any, rows: np.ndarray) -> tuple[_Fitted, _Work]:
+    """Name the arrays that `Transport` packed, and the rows of the working memory."""
+    runs = numba.carray(pointer(table[2]), (table[3], table[4]), np.int64)
+    whole = numba.carray(pointer(table[5]), (table[6], table[7]), np.int64)
+    real = numba.carray(pointer(table[8]), (table[9], table[10]), np.float64)
+    linear = numba.carray(pointer(table[11]), (table[12], table[13]), np.float64)
+    named = Runs(runs[0], runs[1], runs[2], runs[3])
+    return (
+        _Fitted(named, whole[0], whole[1], real[0], real[1], real[2], real[3], real[4], linear),
+        _Work(
+            rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7], rows[8], rows[9]
+        ),
+    )
+
+
+@_step
+def _evaluate(table: Any, rows: np.ndarray, v: Any, by_v: Any, value: Any) -> None:
+    fit, work = _unpack(table, rows)
+    log_jacobian = _forward(fit, work, v)
+    x, by_x, value[0] = work.x.ctypes.data, work.by_x.ctypes.data, np.nan
+    call_density(table[0], len(work.x), x, by_x, numba.carray(value, 1).ctypes.data, table[1])
+    value[0] += log_jacobian
+    _pull_back(fit, work, by_v)
+
+
+@_step
+def _expand(table: Any, rows: np.ndarray, v: Any, x: Any) -> None:
+    fit, work = _unpack(table, rows)
+    _forward(fit, work, v)
+    for at in range(len(work.x)):
+        x[at] = work.x[at]
 
 
 @numba.cfunc(native.DENSITY, cache=True)
 def _density(size: Any, v: Any, gradient: Any, value: Any, table: Any) -> int:
-    work, inner = np.empty((6, size)), np.empty(1)
-    inner[0] = np.nan
-    log_jacobian = _forward(v, work, table)
-    x, slope = work[0].ctypes.data, work[5].ctypes.data
-    call_density(table[0], size, x, slope, inner.ctypes.data, table[1])
-    value[0] = inner[0] + log_jacobian
-    _backward(work, gradient, table)
+    _evaluate(table, np.empty((_N_BUFFERS, size)), v, gradient, value)
     total = value[0]
     for at in range(size):
         total += gradient[at]
@@ -173,53 +261,8 @@ def _density(size: Any, v: Any, gradient: Any, value: Any, table: Any) -> int:
 @numba.cfunc(native.EXPAND, cache=True)
 def expand(size: Any, expanded_size: Any, v: Any, x: Any, table: Any) -> int:
     """The model's own unconstrained vector for a sampled one."""
-    work = np.empty((5, size))
-    _forward(v, work, table)
-    for at in range(size):
-        x[at] = work[0, at]
+    _expand(table, np.empty((_N_BUFFERS, size)), v, x)
     return 0
-
-
-@dataclass(frozen=True)
-class Hierarchy:
-    """How a model's unconstrained vector is organised.
-
-    Attributes
-    ----------
-    runs
-        Integers (runs, 4): where a run of parameters starts and stops, the position of its log
-        scale (before the run itself) or -1, and whether the data cannot see its mean.
-    fixed_spread
-        Each parameter's prior spread, where it is not learned.
-    blocks, random
-        The stretches of parameters that share a prior, and which of them are random effects.
-    held
-        Which parameters a climb would misplace, so that a pilot run must find them.
-    parents
-        Each parameter's parent, which comes before it, or -1.
-    """
-
-    runs: np.ndarray
-    fixed_spread: np.ndarray
-    blocks: list[range]
-    random: list[bool]
-    held: np.ndarray
-    parents: np.ndarray
-
-    @property
-    def scale_of(self) -> np.ndarray:
-        """For each parameter, the position of its log scale or -1."""
-        return np.repeat(self.runs[:, SCALE], self.runs[:, STOP] - self.runs[:, START])
-
-    def by_scale(self, values: np.ndarray) -> np.ndarray:
-        """At each log scale's position, the sum of the values of the parameters that it governs."""
-        return np.bincount(self.scale_of + 1, values, len(values) + 1)[1:]
-
-    def spread(self, x: np.ndarray) -> np.ndarray:
-        """Each parameter's prior spread at x."""
-        return np.where(
-            self.scale_of < 0, self.fixed_spread, np.exp(np.clip(x[self.scale_of], -30, 30))
-        )
 
 
 class Transport(native.Bound):
@@ -227,12 +270,16 @@ class Transport(native.Bound):
 
     Parameters
     ----------
+    information
+        The curvature of the log-likelihood in each parameter. With the prior's it makes
+        `precision`, which is 1 / s0^2.
     order
-        The model's positions of the dense parameters, followed by the local ones.
+        The positions of the *dense* parameters, which are whitened together, and then of the
+        other, *local*, ones. The Jacobian holds only if no zero-sum run has some of each.
     linear
-        (dense, all): each dense variable's contribution to the dense z and then to the local m.
-    knees
-        Each log scale's knee; zero elsewhere, and where the log scale is to be kept.
+        (dense, all): each dense variable's contribution to the dense z and the local centres.
+    crossover
+        For each log scale, the c of its sinh map. Zero elsewhere, and to keep the log scale.
     """
 
     def __init__(
@@ -243,17 +290,18 @@ class Transport(native.Bound):
         information: np.ndarray,
         order: np.ndarray | None = None,
         linear: np.ndarray | None = None,
-        knees: np.ndarray | None = None,
+        crossover: np.ndarray | None = None,
     ) -> None:
         self.density, self.mode, self.information = density, mode, information
         self.precision = information + hierarchy.spread(mode) ** -2
-        knees = np.zeros(len(mode)) if knees is None else knees
-        known = np.stack(
-            [mode, information, self.precision, hierarchy.fixed_spread, knees, hierarchy.parents]
-        )
+        crossover = np.zeros(len(mode)) if crossover is None else crossover
         order = np.arange(len(mode)) if order is None else order
-        linear = np.empty((0, len(mode))) if linear is None else linear
-        arrays = [hierarchy.runs.astype(np.int64), known, order.astype(np.int64), linear]
+        arrays = [
+            np.array(hierarchy.runs, dtype=np.int64),
+            np.array([order, hierarchy.parents], dtype=np.int64),
+            np.array([mode, information, self.precision, hierarchy.fixed_spread, crossover]),
+            np.empty((0, len(mode))) if linear is None else linear,
+        ]
         super().__init__(_density, arrays, [density.function.address, density.table.ctypes.data])
 
     def expand(self, v: np.ndarray) -> np.ndarray:

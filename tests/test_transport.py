@@ -1,0 +1,96 @@
+"""The change of variables against finite differences, one step at a time and all together."""
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayes_bt as bt
+from bayes_bt.engine import native
+from bayes_bt.engine.hierarchy import Hierarchy, Runs
+from bayes_bt.engine.transport import Transport
+from bayes_bt.fitting.sampling import target_of
+from tests import surveys
+from tests.surveys import METRIC
+
+STEPS = ("linear", "parents", "zero-sum", "sinh")
+
+
+@numba.cfunc(native.DENSITY)
+def lopsided(size, x, gradient, value, table):
+    value[0] = 0.0
+    for at in range(size):
+        value[0] -= np.hypot(1, x[at] - 0.3 * at)
+        gradient[at] = (0.3 * at - x[at]) / np.hypot(1, x[at] - 0.3 * at)
+    return 0
+
+
+def transport_with(steps, information=3.0):
+    """Two scales, three parameters of fixed spread, and three runs under the scales."""
+    rng, ends = np.random.default_rng(0), np.array([0, 1, 2, 5, 8, 11, 13])
+    zero_sum = np.array([0, 0, 1, 1, 1, 0]) * ("zero-sum" in steps)
+    runs = Runs(ends[:-1], ends[1:], np.array([-1, -1, -1, 0, 0, 1]), zero_sum)
+    parents = np.full(13, -1)
+    if "parents" in steps:
+        parents[5:] = [2, 3, 4, 2, 3, 4, 5, 9]
+    hierarchy = Hierarchy(runs, np.full(13, 1.5), [], [], np.zeros(13, bool), parents)
+    order = linear = crossover = None
+    if "linear" in steps:
+        order = np.array([0, 8, 9, 10, 1, 2, 3, 4, 5, 6, 7, 11, 12])
+        linear = np.eye(4, 13) + rng.normal(0, 0.2, (4, 13))
+    if "sinh" in steps:
+        crossover = np.r_[2.0, 0.7, np.zeros(11)]
+    mode, information = rng.normal(0, 0.5, 13), rng.uniform(0, information, 13)
+    density = native.Bound(lopsided, [])
+    return Transport(density, hierarchy, mode, information, order, linear, crossover)
+
+
+def assert_exact(transport, points):
+    """The gradient is the density's, and the density has the log Jacobian up to a constant."""
+    constants = []
+    for point in points:
+        value, gradient = transport(point)
+        pairs = [(point + step, point - step) for step in 1e-6 * np.eye(len(point))]
+        differences = [(transport(up)[0] - transport(down)[0]) / 2e-6 for up, down in pairs]
+        jacobian = [(transport.expand(up) - transport.expand(down)) / 2e-6 for up, down in pairs]
+        assert np.isfinite(value)
+        np.testing.assert_allclose(gradient, differences, rtol=1e-4, atol=1e-4)
+        added = value - transport.density(transport.expand(point))[0]
+        constants.append(added - np.linalg.slogdet(jacobian)[1])
+    assert np.ptp(constants) < 1e-4
+
+
+@pytest.mark.parametrize("steps", [(), *zip(STEPS), STEPS], ids="+".join)
+def test_each_step_has_the_gradient_and_jacobian_that_it_claims(steps):
+    points = np.random.default_rng(1).normal(0, 1.5, (6, 13))
+    points[:2, :2] = [[-5, -5], [2, 2]]  # a scale on each side of zero, under the sinh map
+    assert_exact(transport_with(steps), points)
+
+
+def test_the_origin_is_the_mode():
+    transport = transport_with(STEPS)
+    np.testing.assert_allclose(transport.expand(np.zeros(13)), transport.mode)
+
+
+def test_a_jacobian_too_small_for_a_float_keeps_its_logarithm():
+    transport = transport_with((), information=1e80)
+    spreads = transport.precision**-0.5
+    added = transport(np.zeros(13))[0] - transport.density(transport.mode)[0]
+    assert spreads.prod() == 0
+    assert added == pytest.approx(np.log(spreads).sum() - 5 * np.log(1.5))
+
+
+def test_the_transport_fitted_to_a_model_is_exact(taste_fit):
+    transport = target_of(taste_fit.model.replace(data=surveys.survey(METRIC, judges=5)))._whitened
+    assert_exact(transport, np.random.default_rng(0).normal(0, 2, (4, len(transport.mode))))
+
+
+def test_tastes_that_follow_their_worths_keep_an_exact_gradient(taste_fit):
+    rng, size = np.random.default_rng(0), 320
+    first = np.tile(np.arange(size), 2)
+    frame = pd.DataFrame({"first": first, "second": (first + np.repeat([1, 7], size)) % size})
+    frame = frame.assign(judge=first % 3, answer=rng.uniform(-0.9, 0.9, len(first)))
+    transport = target_of(bt.Model(surveys.long(frame, METRIC)))._diagonal
+    point, direction = rng.normal(0, 0.5, (2, len(transport.mode)))
+    change = transport(point + 3e-5 * direction)[0] - transport(point - 3e-5 * direction)[0]
+    assert transport(point)[1] @ direction == pytest.approx(change / 6e-5, rel=1e-5)
