@@ -16,12 +16,13 @@ from bayes_bt.algebra import beta_moments
 from bayes_bt.engine.compile import CompiledDensity
 from bayes_bt.engine.graph import Graph
 
-def slope(kind):
+def gradient(kind):
     x = pt.dvector()
-    return CompiledDensity(Graph([x], [1], -kind(x).sum(), [], pt.zeros(())))(np.array([2.0]))[1][0]
+    density = CompiledDensity(Graph([x], [1], -kind(x).sum(), [], pt.zeros(())))
+    return density(np.array([2.0]))[1][0]
 
 print(beta_moments(np.array([3.0]), np.ones(1))[0, 1])
-print(*(slope(getattr(pm.math, kind)) for kind in sys.argv[1:]))
+print(*(gradient(getattr(pm.math, kind)) for kind in sys.argv[1:]))
 """
 # Root may write anywhere, unless it gives that up.
 AS_A_USER = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []

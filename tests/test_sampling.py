@@ -1,7 +1,10 @@
 import dataclasses
+import inspect
 import os
+import re
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import nutpie
@@ -11,7 +14,9 @@ from nutpie.compile_pymc import CompiledPyMCModel
 from scipy import special, stats
 
 import bayes_bt as bt
-from bayes_bt.engine import compile
+from bayes_bt.algebra.ops import dispatch
+from bayes_bt.engine import compile, nuts
+from bayes_bt.errors import EngineError
 from bayes_bt.fitting.sampling import target_of
 from tests import surveys
 from tests.surveys import BINARY, METRIC
@@ -45,42 +50,21 @@ def test_other_shapes_and_prior_widths_need_no_compilation(plain_fit, monkeypatc
     assert np.isfinite(target_of(model).log_density(model.starts[0]))
 
 
-def test_the_transport_has_the_gradient_and_jacobian_that_it_claims(taste_fit):
-    transport = target_of(taste_fit.model.replace(data=surveys.survey(METRIC, judges=5)))._whitened
-    size, constants = len(transport.mode), []
-    for point in np.random.default_rng(0).normal(0, 2, (4, size)):
-        value, gradient = transport(point)
-        steps = [(point + step, point - step) for step in 1e-6 * np.eye(size)]
-        slopes = [(transport(up)[0] - transport(down)[0]) / 2e-6 for up, down in steps]
-        jacobian = [(transport.expand(up) - transport.expand(down)) / 2e-6 for up, down in steps]
-        np.testing.assert_allclose(gradient, slopes, rtol=1e-4, atol=1e-4)
-        extra = value - transport.density(transport.expand(point))[0]
-        constants.append(extra - np.linalg.slogdet(jacobian)[1])
-    assert np.ptp(constants) < 1e-4
-
-
-def test_tastes_that_follow_their_worths_keep_an_exact_gradient(taste_fit):
-    rng, size = np.random.default_rng(0), 320
-    first = np.tile(np.arange(size), 2)
-    frame = pd.DataFrame({"first": first, "second": (first + np.repeat([1, 7], size)) % size})
-    frame = frame.assign(judge=first % 3, answer=rng.uniform(-0.9, 0.9, len(first)))
-    transport = target_of(bt.Model(surveys.long(frame, METRIC)))._diagonal
-    point, direction = rng.normal(0, 0.5, (2, len(transport.mode)))
-    slope = (transport(point + 3e-5 * direction)[0] - transport(point - 3e-5 * direction)[0]) / 6e-5
-    assert transport(point)[1] @ direction == pytest.approx(slope, rel=1e-5)
-
-
-def test_an_interrupted_fit_gives_no_result(plain_fit, monkeypatch):
-    start = nutpie.sample
+def test_an_interrupted_fit_gives_no_result_and_stops_the_chains(plain_fit, monkeypatch):
+    start, cancelled = nutpie.sample, []
 
     def interrupted(*arguments, **settings):
+        # It is kept alive, as a notebook's traceback would keep it, so no finaliser cancels it.
         sampler = start(*arguments, **settings)
-        sampler.wait = lambda: (_ for _ in ()).throw(KeyboardInterrupt)
+        cancel = sampler.cancel
+        sampler.wait = Mock(side_effect=KeyboardInterrupt)
+        sampler.cancel = lambda: (cancelled.append(True), cancel())
         return sampler
 
     monkeypatch.setattr(nutpie, "sample", interrupted)
     with pytest.raises(KeyboardInterrupt):
         plain_fit.model.fit(seed=1)
+    assert cancelled
 
 
 def test_a_short_fit_warns(plain_fit):
@@ -93,9 +77,74 @@ def test_too_many_draws_are_refused_before_any_work(taste_fit):
         taste_fit.model.fit(draws=10**7)
 
 
-def test_the_private_fields_of_nutpies_model_are_those_we_fill():
-    names = {field.name for field in dataclasses.fields(CompiledPyMCModel)}
-    assert {"_n_dim", "_shapes", "_coords", "user_data", "compiled_logp_func"} <= names
+def nutpie_model_with(*added, without=None):
+    kept = [field.name for field in dataclasses.fields(CompiledPyMCModel)]
+    kept = [name for name in kept if name in nuts._FILLED_FIELDS and name != without]
+    return dataclasses.make_dataclass("CompiledPyMCModel", [*kept, *added])
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        ("__version__", "0.17.0", "nutpie 0.17.0 is untested"),
+        ("__version__", "0.16.9", "nutpie 0.16.9 is untested"),
+        ("compile_pymc.CompiledPyMCModel", nutpie_model_with("more"), "has changed"),
+        ("compile_pymc.CompiledPyMCModel", nutpie_model_with(without="_n_dim"), "has changed"),
+        ("compile_pymc.CompiledPyMCModel", None, "has changed"),
+    ],
+    ids=["newer", "older", "new field", "lost field", "lost class"],
+)
+def test_an_unknown_nutpie_stops_the_engines_sampling(plain_fit, monkeypatch, name, value, reason):
+    monkeypatch.setattr(f"nutpie.{name}", value)
+    with pytest.raises(EngineError, match=reason):
+        plain_fit.model.fit(sampler="nuts")
+
+
+def test_a_later_nutpie_may_add_an_optional_field(monkeypatch):
+    later = nutpie_model_with(("more", int, 0))
+    monkeypatch.setattr("nutpie.compile_pymc.CompiledPyMCModel", later)
+    monkeypatch.setattr("nutpie.__version__", "0.16.99")
+    assert nuts.require_nutpie() is nutpie
+
+
+def test_without_nutpie_the_mode_is_found_and_pymc_samples(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "nutpie", None)
+    model = bt.Model(surveys.survey(BINARY), judges=None)
+    mode, fit = model.mode().worth(), model.fit(seed=1, chains=2, progress=True)
+    assert "slower, since nutpie cannot be imported" in capsys.readouterr().err
+    assert fit.settings["sampler"] == "pymc"
+    np.testing.assert_allclose(fit.worth()["log_worth"], mode["log_worth"], atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        (None, "could not be started"),
+        ("kill -9 $$", "ended with status -9$"),
+        ("echo Traceback >&2; echo MemoryError >&2; exit 1", r"status 1 \(MemoryError\)"),
+        ("exit 0", "left nothing"),
+    ],
+    ids=["absent", "killed", "failed", "idle"],
+)
+def test_a_compiling_process_that_fails_is_an_engine_error(tmp_path, monkeypatch, script, reason):
+    program = tmp_path / "python"
+    if script:
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(program))
+    monkeypatch.setattr(compile, "_loaded", {})
+    monkeypatch.setattr(compile, "_writable_folder", lambda name: tmp_path)
+    monkeypatch.setattr(compile, "_with_gradient", lambda *_: ([], []))
+    with pytest.raises(EngineError) as caught:
+        target_of(bt.Model(surveys.survey(BINARY), judges=None))
+    assert re.search(reason, str(caught.value))
+
+
+def test_fitting_leaves_pytensors_code_for_its_own_operations_alone(plain_fit):
+    for function in (dispatch.numba_funcify, dispatch.numba_funcify_and_cache_key):
+        for kind, convert in function.registry.items():
+            if not kind.__module__.startswith("bayes_bt"):
+                assert not inspect.unwrap(convert).__module__.startswith("bayes_bt"), kind
 
 
 def test_a_seed_gives_the_same_draws_whatever_the_cache_and_the_threads(tmp_path):

@@ -88,8 +88,8 @@ def _rising(x: float) -> tuple[float, float]:
     """x (x + 1) ... (x + 7) and its derivative, by pairing the factors from the outside in."""
     outer = x * (x + 7.0)
     left, right = outer * (outer + 12.0), (outer + 6.0) * (outer + 10.0)
-    slope = (2.0 * outer + 12.0) * right + (2.0 * outer + 16.0) * left
-    return left * right, slope * (2.0 * x + 7.0)
+    by_outer = (2.0 * outer + 12.0) * right + (2.0 * outer + 16.0) * left
+    return left * right, by_outer * (2.0 * x + 7.0)
 
 
 @_inlined
@@ -108,9 +108,9 @@ def digamma(x: float) -> float:
     shifted = x + 8.0
     inverse = 1.0 / shifted
     square = inverse * inverse
-    product, slope = _rising(x)
+    product, derivative = _rising(x)
     series = square * _polynomial(_DIGAMMA_SERIES, square)
-    return log(shifted) - 0.5 * inverse - series - slope / product
+    return log(shifted) - 0.5 * inverse - series - derivative / product
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

@@ -12,7 +12,6 @@ import pytensor.tensor as pt
 from pytensor import scalar
 from pytensor.gradient import DisconnectedType, disconnected_grad, disconnected_type
 from pytensor.graph import Apply, Op
-from pytensor.link.utils import fgraph_to_python
 from pytensor.tensor.elemwise import Elemwise
 from scipy import sparse
 
@@ -36,52 +35,52 @@ class Vectorised:
 
     name: str
 
-    def slope(self, x: Any) -> Any:
+    def derivative(self, x: Any) -> Any:
         raise NotImplementedError
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        return [cotangents[0] * self.slope(inputs[0])]
+        return [cotangents[0] * self.derivative(inputs[0])]
 
 
 class Exp(Vectorised, scalar.Exp):
     name = "exp"
 
-    def slope(self, x: Any) -> Any:
+    def derivative(self, x: Any) -> Any:
         return self(x)
 
 
 class Log(Vectorised, scalar.Log):
     name = "log"
 
-    def slope(self, x: Any) -> Any:
+    def derivative(self, x: Any) -> Any:
         return 1 / x
 
 
 class Logistic(Vectorised, scalar.Sigmoid):
     name = "logistic"
 
-    def slope(self, x: Any) -> Any:
+    def derivative(self, x: Any) -> Any:
         return self(x) * self(-x)
 
 
 class Softplus(Vectorised, scalar.Softplus):
     name = "softplus"
 
-    def slope(self, x: Any) -> Any:
+    def derivative(self, x: Any) -> Any:
         return Logistic()(x)
 
 
 class Digamma(Vectorised, scalar.Psi):
     name = "digamma"
 
-    def slope(self, x: Any) -> Any:
+    def derivative(self, x: Any) -> Any:
         return scalar.polygamma(1, x)
 
 
 class LogGamma(Vectorised, scalar.GammaLn):
     name = "log_gamma"
 
-    def slope(self, x: Any) -> Any:
+    def derivative(self, x: Any) -> Any:
         return Digamma()(x)
 
 
@@ -91,25 +90,6 @@ ELEMENTWISE = {op.name: Elemwise(op()) for op in Vectorised.__subclasses__()}
 @dispatch.register_funcify_and_cache_key(Vectorised)
 def _compile_scalar(op: Vectorised, **_: Any) -> tuple[Callable[..., Any], str]:
     return getattr(kernels, op.name), sha256(f"{SOURCE_DIGEST}{op.name}".encode()).hexdigest()
-
-
-_compile_stock_composite = dispatch.numba_funcify_and_cache_key.dispatch(scalar.Composite)
-
-
-@dispatch.numba_funcify_and_cache_key.register(scalar.Composite)
-def _compile_composite(op: Any, node: Any, **options: Any) -> tuple[Callable[..., Any], str | None]:
-    """Inline a fused expression that holds a kernel; a call left in its loop would forbid SIMD."""
-    function, key = _compile_stock_composite(op, node=node, **options)
-    if not any(isinstance(inner.op, Vectorised) for inner in op.fgraph.apply_nodes):
-        return function, key
-
-    def convert(inner: Any, node: Any, **_: Any) -> Callable[..., Any]:
-        if isinstance(inner, Vectorised):
-            return getattr(kernels, inner.name)
-        return dispatch.numba_funcify_ensure_cache(inner, node=node)[0]
-
-    body = fgraph_to_python(op.fgraph, convert, fgraph_name="fused", squeeze_output=True)
-    return dispatch.numba_njit(body, forceinline=True), key
 
 
 class SparseProduct(Op):
@@ -160,8 +140,8 @@ class BetaMoments(Op):
         pp, pq, qq = BetaCurvatures()(*inputs, by_p, by_q)
         used = [at for at, c in enumerate(cotangents) if not isinstance(c.type, DisconnectedType)]
         return [
-            pt.add(*(cotangents[at] * slopes[at] for at in used)).sum(-1)
-            for slopes in ((by_p, pp, pq), (by_q, pq, qq))
+            pt.add(*(cotangents[at] * derivatives[at] for at in used)).sum(-1)
+            for derivatives in ((by_p, pp, pq), (by_q, pq, qq))
         ]
 
 

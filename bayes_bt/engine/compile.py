@@ -28,7 +28,7 @@ from pytensor.graph.traversal import ancestors
 from bayes_bt.algebra.caching import scratch_folder
 from bayes_bt.algebra.ops import SOURCE_DIGEST
 from bayes_bt.atomic import replacing
-from bayes_bt.engine import linking, native
+from bayes_bt.engine import inlining, linking, native
 from bayes_bt.engine.graph import Graph
 
 _SOURCE = """\
@@ -70,7 +70,7 @@ class CompiledDensity(native.Bound):
 
 @cache
 def _environment() -> str:
-    files = (__file__, linking.__file__, native.__file__)
+    files = (__file__, inlining.__file__, linking.__file__, native.__file__)
     sources = b"".join(Path(file).read_bytes() for file in files)
     versions = [module.__version__ for module in (pm, pytensor, numba, np)]
     return f"{sha256(sources).hexdigest()} {SOURCE_DIGEST} {versions} {sys.version}"
@@ -127,7 +127,7 @@ def _source(n_variables: int, inputs: list[SharedVariable]) -> str:
         arguments.append(f"numba.carray(pointer(table[{word}]), ({shape}), np.{dtype})")
         word += 1 + ndim
     gradients = [
-        f"    for at, slope in enumerate(results[{at + 1}]):\n        out[ends[{at}] + at] = slope"
+        f"    for at, entry in enumerate(results[{at + 1}]):\n        out[ends[{at}] + at] = entry"
         for at in range(n_variables)
     ]
     return _SOURCE.format(arguments=", ".join(arguments), gradients="\n".join(gradients))

@@ -21,8 +21,12 @@ from pytensor.compile.mode import get_mode
 
 from bayes_bt.algebra.caching import scratch_folder
 from bayes_bt.engine import native
+from bayes_bt.engine.inlining import inline_kernels
+from bayes_bt.errors import EngineError
 
 type Ends = tuple[list[Any], list[Any]]
+
+_CHILD = "the process that compiles the model"
 
 
 def linked(path: Path, graph: Callable[[], Ends]) -> Any:
@@ -31,20 +35,33 @@ def linked(path: Path, graph: Callable[[], Ends]) -> Any:
         return _function(path)
     except TypingError:  # it is not in the cache, and without the graph numba cannot compile it
         pass
-    child = subprocess.run(
-        [sys.executable, "-P", "-m", __name__, path],
-        input=pickle.dumps(graph()),
-        capture_output=True,
-        env=_child_environment(),
-    )
-    if child.returncode:
-        raise RuntimeError(f"Compiling the model failed:\n{child.stderr.decode(errors='replace')}")
-    return _function(path)
+    _compile_in_child(path, graph())
+    try:
+        return _function(path)
+    except TypingError as error:
+        raise EngineError(f"{_CHILD} left nothing in numba's cache") from error
 
 
 def writable(*paths: Path) -> bool:
     """Whether all those of the paths that exist can be written to."""
     return all(os.access(path, os.W_OK) for path in paths if path.exists())
+
+
+def _compile_in_child(path: Path, ends: Ends) -> None:
+    # An embedded Python may not know its own program, which is then None.
+    command = [sys.executable or "", "-P", "-m", __name__, str(path)]
+    try:
+        child = subprocess.run(
+            command, input=pickle.dumps(ends), capture_output=True, env=_child_environment()
+        )
+    except OSError as error:
+        raise EngineError(f"{_CHILD} could not be started ({error})") from error
+    if child.returncode:
+        printed = child.stderr.decode(errors="replace").strip()
+        last_line = f" ({printed.splitlines()[-1]})" if printed else ""
+        failure = EngineError(f"{_CHILD} ended with status {child.returncode}{last_line}")
+        failure.add_note(printed)
+        raise failure
 
 
 def _child_environment() -> dict[str, str]:
@@ -66,6 +83,7 @@ def _function(path: Path, **names: Any) -> Any:
 
 
 def _compile(path: Path, ends: Ends) -> None:
+    inline_kernels()
     # Scalarised loops get a wrapper that LLVM will not inline, and so no SIMD.
     mode = get_mode("NUMBA").excluding("scalarize")
     _function(path, graph=pytensor.function(*ends, mode=mode, on_unused_input="ignore").vm.jit_fn)

@@ -1,15 +1,22 @@
 """Running nutpie on a transported density, without the GIL."""
 
-from dataclasses import dataclass
+import dataclasses
+import re
 from typing import Any
 
 import numpy as np
-import nutpie
 import pyarrow as pa
-from nutpie.compile_pymc import CompiledPyMCModel
 
 from bayes_bt.engine import transport
+from bayes_bt.errors import EngineError
 
+# `CompiledPyMCModel` and its calling convention are private to nutpie.
+_TESTED_SERIES, _FIRST_TESTED_PATCH = "0.16", 10
+_FILLED_FIELDS = {
+    *("compiled_logp_func", "compiled_expand_func", "initial_point_func", "user_data"),
+    *("shape_info", "n_expanded", "_n_dim", "_shapes", "_coords", "dims"),
+    *("shared_data", "shared_var_keys", "logp_func", "expand_func"),
+}
 # nutpie's name for each statistic, and ArviZ's.
 _STATISTICS = {
     "diverging": "diverging",
@@ -25,7 +32,7 @@ _STATISTICS = {
 _MAX_DOUBLES = 20_000_000
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Chains:
     """Draws (chain, draw, parameter) of the unconstrained vector, and the sampler's statistics."""
 
@@ -33,13 +40,30 @@ class Chains:
     statistics: dict[str, np.ndarray]
 
 
+def require_nutpie() -> Any:
+    """The module, if it is one that the engine can drive. Otherwise an `EngineError` says why."""
+    try:
+        import nutpie
+    except Exception as error:  # a broken installation may raise anything
+        raise EngineError(f"nutpie cannot be imported ({error})") from error
+    version = getattr(nutpie, "__version__", "of unknown version")
+    patch = re.match(rf"{re.escape(_TESTED_SERIES)}\.(\d+)", version)
+    if not patch or int(patch[1]) < _FIRST_TESTED_PATCH:
+        problem = "is untested with this release"
+    elif not _has_expected_fields(nutpie):
+        problem = "has changed the class that this release fills"
+    else:
+        return nutpie
+    raise EngineError(f"nutpie {version} {problem} (for speed, install nutpie==0.16.11)")
+
+
 def run_chains(
     target: transport.Transport, *, draws: int, tune: int, thin: int, chains: int, **settings: Any
 ) -> Chains:
     """Sample to the end, or raise: an interrupt never yields part of a trace."""
-    size = len(target.mode)
+    nutpie, size = require_nutpie(), len(target.mode)
     sampler = nutpie.sample(
-        _as_nutpie_model(target),
+        _as_nutpie_model(nutpie, target),
         draws=draws * thin,
         tune=tune,
         chains=chains,
@@ -79,9 +103,19 @@ def run_chains(
     return Chains(kept, thinned)
 
 
-def _as_nutpie_model(target: transport.Transport) -> CompiledPyMCModel:
+def _has_expected_fields(nutpie: Any) -> bool:
+    """Whether its model takes all the fields that are filled here, and needs no others."""
+    try:
+        fields = dataclasses.fields(nutpie.compile_pymc.CompiledPyMCModel)
+    except (AttributeError, TypeError):
+        return False
+    required = {f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING}
+    return required <= _FILLED_FIELDS <= {field.name for field in fields}
+
+
+def _as_nutpie_model(nutpie: Any, target: transport.Transport) -> Any:
     size = len(target.mode)
-    return CompiledPyMCModel(
+    return nutpie.compile_pymc.CompiledPyMCModel(
         compiled_logp_func=target.function,
         compiled_expand_func=transport.expand,
         # Wider than the posterior, so that R-hat has something to detect.

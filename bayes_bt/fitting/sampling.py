@@ -101,7 +101,10 @@ def _choose(model: Model, sampler: str, cores: int, progress: bool | None) -> tu
     if sampler == "auto" and model.user_terms.saved:
         reason = "the model has a term of your own"
     elif sampler != "pymc":
+        from bayes_bt.engine.nuts import require_nutpie
+
         try:
+            require_nutpie()
             return "nuts", partial(_run_engine, model, target_of(model), cores, progress)
         except EngineError as error:
             if sampler == "nuts":
