@@ -26,6 +26,10 @@ def test_a_kernel_has_twelve_good_digits(kernel, exact, points, floor):
     np.testing.assert_allclose([*map(kernel, points)], exact(points), rtol=1e-12, atol=floor)
 
 
+def test_the_logarithm_is_nan_outside_its_domain():
+    assert np.isnan([*map(kernels.log, [0.0, -0.0, -1.0, np.inf, -np.inf, np.nan])]).all()
+
+
 MATRIX = sparse.csr_array([[1.0, 0, -2, 0], [0, 0, 0, 0], [0.5, 3, 0, 0]])
 OPERATIONS = {
     "exp": (algebra.exp, np.exp),

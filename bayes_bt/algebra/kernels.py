@@ -67,7 +67,9 @@ def log(x: float) -> float:
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
     whole = (_reinterpret(power + _ROUNDER_BITS) - _ROUNDER) * math.log(2.0)
     value = whole + ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
-    return value if (x > 0.0) & (x < math.inf) else math.nan
+    # Setting every bit makes a NaN. LLVM would carry a literal one into a sum, and stop SIMD.
+    invalid = np.int64((x > 0.0) & (x < math.inf)) - 1
+    return _reinterpret(_reinterpret(value) | invalid)
 
 
 @_inlined
