@@ -103,7 +103,9 @@ class Fit(Result):
         self, at: At = None, *, of: Of = "population", latent_class: int | None = None
     ) -> pd.DataFrame:
         """The objects by mean log-worth, with rank intervals and the chance of being best."""
-        return rank_table(self.log_worth_values(at, of=of, latent_class=latent_class), self.objects)
+        log_worth = self.log_worth_values(at, of=of, latent_class=latent_class)
+        caveat = self._caveat(of if latent_class is None else "population")
+        return rank_table(log_worth, self.objects).rename_axis(columns=caveat)
 
     def rank_probabilities(self, at: At = None, *, top: int = 50) -> pd.DataFrame:
         """The chance of each of the `top` ranks, for the `top` objects."""
@@ -111,13 +113,14 @@ class Fit(Result):
 
     def coefficients(self, reference: object = None, convention: str | None = None) -> pd.DataFrame:
         table = super().coefficients(reference, convention)
-        if not (own := self._term_scalars):
+        if not (own := self.term_scalars):
             return table
         added = summarise_draws(np.transpose([*own.values()]), pd.Index([*own], name="coefficient"))
         return pd.concat([table, added]).rename_axis(columns=table.columns.name)
 
     @property
-    def _term_scalars(self) -> dict[str, np.ndarray]:
+    def term_scalars(self) -> dict[str, np.ndarray]:
+        """The draws of the single numbers in the user's terms."""
         return {name: np.ravel(draws) for name, draws in self.term_draws.items() if draws.ndim == 2}
 
     def log_priors(self) -> dict[str, np.ndarray]:
@@ -163,7 +166,7 @@ class Fit(Result):
     def summary(self) -> pd.DataFrame:
         """`coefficients()`, with each one's bulk and tail effective sample size and R-hat."""
         values = coefficient_table(self.model, self.scales)[1](self.points)
-        values = np.column_stack([values, *self._term_scalars.values()])
+        values = np.column_stack([values, *self.term_scalars.values()])
         rhat, bulk, tail = mixing(values.T.reshape(-1, *self.parameters.shape[:2]))
         return self.coefficients().assign(ess_bulk=bulk, ess_tail=tail, r_hat=rhat)
 

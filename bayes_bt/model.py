@@ -229,7 +229,7 @@ class Model:
 
     def on(self, data: Comparisons) -> Self:
         """The same parameters and priors, scoring other answers by the same objects and judges."""
-        other = object.__new__(type(self))
+        other = object.__new__(type(self))  # not copy(), which would rebuild it by `__reduce__`
         vars(other).update(vars(self), data=data, design=self.design_for(data))
         other.likelihood = Likelihood(other.design, self.density, self.skipping)
         return other

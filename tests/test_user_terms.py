@@ -17,7 +17,7 @@ def advantage(rows):
 def by_sex(rows):
     sex, sexes = pd.factorize(rows["sex"])
     spread = pm.HalfNormal("sex_scale", 0.5)
-    return {"log_precision": spread * pm.Normal("sex", shape=len(sexes))[sex]}
+    return {"log_precision": spread * pm.ZeroSumNormal("sex", shape=len(sexes))[sex]}
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_a_term_is_compared_power_scaled_plotted_and_reported(built_in, copied, 
     plain = built_in.model.replace(position=None, priors={}).fit(seed=1)
     assert bt.compare({"plain": plain, "term": copied}).index[0] == "term"
     assert "advantage" in copied.extend("log_likelihood")["log_prior"]
-    assert "advantage" in copied.idata["posterior"]
+    assert "advantage" in bt.prior_sensitivity(copied).loc["coefficient"].index
     assert copied.diagnose().ok
     bt.plots.worths(copied)
     bt.write_report(copied, tmp_path / "report.html")
@@ -78,7 +78,7 @@ def test_a_saved_term_holds_no_code_and_asks_for_its_function(copied, tmp_path):
         opened.model.fit()
     assert "advantage" in bt.load(tmp_path / "fit.nc", terms=[advantage]).model.to_pymc().named_vars
     with pytest.raises(bt.SpecError, match="not the terms that were fitted"):
-        bt.load(tmp_path / "fit.nc", terms=[lambda rows: {"log_precision": pm.Normal("x")}])
+        bt.load(tmp_path / "fit.nc", terms=[lambda rows: {"eta": pm.Normal("x")}])
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(copied)).summary(), copied.summary())
 
 
@@ -98,6 +98,8 @@ def test_a_random_effect_goes_with_judge_effects_and_keeps_its_column(built_in, 
         (lambda rows: pm.Normal("x"), "Return a dict"),
         (lambda rows: {"mu": pm.Normal("x")}, "among 'eta'|among .*'eta'"),
         (lambda rows: {"eta": pm.Normal("x", shape=3)}, "each of the 120 rows"),
+        (lambda rows: {"eta": rows["room"]}, "asks for 'room'"),
+        (lambda rows: {"eta": pm.Normal("worth", dims="object")[0]}, "rename it"),
         (lambda rows: {"eta": pm.Bernoulli("x", 0.5)}, "only continuous"),
     ],
 )

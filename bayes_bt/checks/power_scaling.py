@@ -99,5 +99,6 @@ def _quantities(fit: Fit, at: At) -> pd.DataFrame:
     by_object = {"worth": softmax(log_worth, 1)[:, best], "rank": ranks, "p_best": ranks == 1}
     coefficients = chunked(lambda points: values(points)[:, kept], len(labels))(fit.points)
     tables = {"coefficient": pd.DataFrame(coefficients, columns=labels[kept])}
+    tables["coefficient"] = tables["coefficient"].assign(**fit.term_scalars)
     tables |= {name: pd.DataFrame(v, columns=fit.objects[best]) for name, v in by_object.items()}
     return pd.concat(tables, axis=1, names=["quantity", "name"]).astype(float)

@@ -2,7 +2,7 @@
 
 from bayes_bt.components.base import Component, Request
 from bayes_bt.components.classes import Classes
-from bayes_bt.components.dependence import Thetas
+from bayes_bt.components.dependence import DependenceEffects
 from bayes_bt.components.judges import Judges
 from bayes_bt.components.position import Position
 from bayes_bt.components.response import Response
@@ -16,7 +16,7 @@ COMPONENTS: tuple[type[Component], ...] = (
     Worths,
     Position,
     Skips,
-    Thetas,
+    DependenceEffects,
     Classes,
     Judges,
     UserTerms,

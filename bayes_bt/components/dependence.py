@@ -36,7 +36,7 @@ class Dependence(Option):
         require_choice("by", self.by, ("couple", "object", "common"))
 
 
-class Thetas(Component):
+class DependenceEffects(Component):
     """One theta for each couple of pairs, for each shared object, or in all."""
 
     def __init__(self, request: Request) -> None:

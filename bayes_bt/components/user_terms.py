@@ -19,6 +19,9 @@ from bayes_bt.options import Option
 
 type Term = Callable[[pd.DataFrame], Mapping[str, Any]]
 
+# Variables of the model that are not named after an effect.
+_RESERVED = {"log_worth", "eta", "mu", "phi", "answer", "likelihood", "skips"}
+
 
 @dataclass(frozen=True)
 class SavedTerm(Option):
@@ -26,6 +29,7 @@ class SavedTerm(Option):
 
     name: str
     predictors: tuple[str, ...]
+    variables: tuple[str, ...]
 
     def __call__(self, rows: pd.DataFrame) -> Mapping[str, Any]:
         raise SpecError(
@@ -48,7 +52,8 @@ class UserTerms(Component):
         shared = [effect for effect in request.effects.values() if effect.owners is None]
         by_row = [effect for effect in shared if effect.zero_sum != "classes"]
         self._predictors = [*dict.fromkeys(name for effect in by_row for name in effect.feeds)]
-        self.frame = _frame(request.data)
+        self._objects, self.frame = request.data.objects, _frame(request.data)
+        self._taken = {*_RESERVED, *request.effects, *(f"{name}_scale" for name in request.effects)}
         self.saved = [self._try(function, self.frame) for function in self.functions]
         rows = pd.RangeIndex(len(self.frame), name="comparison")
         identity = one_hot(rows.to_numpy(), len(rows))
@@ -113,8 +118,18 @@ class UserTerms(Component):
         import pytensor.tensor as pt
 
         name = getattr(function, "__name__", None) or type(function).__name__
-        with pm.Model(model=None) as trial:
-            found = function(frame.copy())
+        try:
+            with pm.Model(model=None, coords={"object": self._objects}) as trial:
+                found = function(frame.copy())
+        except KeyError as error:
+            raise SpecError(
+                f"The term {name!r} asks for {error}, which it is not given. Its frame has the "
+                f"columns {listing(frame, 12)}, and it can use no variable but its own."
+            ) from error
+        if taken := self._taken & {*trial.named_vars}:
+            raise SpecError(
+                f"The term {name!r} names a variable {listing(taken)}, as the model does; rename it."
+            )
         if not isinstance(found, Mapping) or not found or not set(found) <= {*self._predictors}:
             raise SpecError(
                 f"The term {name!r} returned {found!r:.80}. Return a dict such as "
@@ -129,7 +144,7 @@ class UserTerms(Component):
                     f"The term {name!r} gives {predictor} the shape {shape}. Give one value for "
                     f"each of the {len(frame):,} rows of its frame, or one for all."
                 )
-        return SavedTerm(name, tuple(found))
+        return SavedTerm(name, tuple(found), tuple(variable.name for variable in trial.free_RVs))
 
 
 def _frame(data: Records) -> pd.DataFrame:

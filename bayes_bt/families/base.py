@@ -61,11 +61,12 @@ class Density(ABC):
         """Answers on the scale from -1 to 1 that the density describes."""
         return 2 * share - 1
 
-    def through_names(
-        self, values: Values, record: Callable[[str, Array], Array]
-    ) -> dict[str, Array]:
-        """The same channels, read through the papers' own quantities, which `record` names."""
-        return dict(values)
+    def named_quantities(self, values: Values) -> dict[str, Array]:
+        """The papers' own functions of the channels, for the `pm.Model` to show.
+
+        The density still reads the channels, since a mean can round to one where eta is exact.
+        """
+        return {}
 
     @abstractmethod
     def observe(self, name: str, values: Values, share: np.ndarray, dim: str) -> None:

@@ -124,12 +124,8 @@ class BetaDensity(Density):
     def score(self, share: np.ndarray) -> np.ndarray:
         return 2 * self._squeezed(share) - 1
 
-    def through_names(
-        self, values: Values, record: Callable[[str, Array], Array]
-    ) -> dict[str, Array]:
-        mu = record("mu", logistic(values["eta"]))
-        phi = record("phi", exp(values["log_precision"]))
-        return {**values, "eta": log(mu / (1 - mu)), "log_precision": log(phi)}
+    def named_quantities(self, values: Values) -> dict[str, Array]:
+        return {"mu": logistic(values["eta"]), "phi": exp(values["log_precision"])}
 
     def observe(self, name: str, values: Values, share: np.ndarray, dim: str) -> None:
         import pymc as pm

@@ -10,6 +10,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import xarray as xr
+from pymc.distributions.multivariate import ZeroSumNormalRV
 from pytensor.graph import ancestors, graph_replace, vectorize_graph
 
 from bayes_bt.errors import SpecError, listing
@@ -36,7 +37,7 @@ _INTERPRETED = pytensor.compile.Mode("py", None)
 
 
 def sample_with_pymc(
-    model: Model, settings: dict[str, Any], nuts_sampler: str, cores: int, progress_bar: bool
+    model: Model, settings: dict[str, Any], nuts_sampler: str | None, cores: int, progress_bar: bool
 ) -> Fit:
     """One attempt, not yet checked."""
     built, thin = build(model, observed=False), settings["thin"]
@@ -134,6 +135,8 @@ def _is_top_level(variable: Any) -> bool:
         for v in ancestors(node.inputs)
     ):
         return False
+    if isinstance(node.op, ZeroSumNormalRV):
+        return bool(np.any(node.op.dist_params(node)[0].eval(mode=_INTERPRETED) != 1))
     if variable.ndim == 0 or not isinstance(node.op, pm.Normal):
         return True
     mu, sigma = (given.eval(mode=_INTERPRETED) for given in node.op.dist_params(node))
@@ -171,13 +174,19 @@ def _refuse_another_model(built: Built, tree: xr.DataTree) -> None:
     stats = tree["sample_stats"] if "sample_stats" in tree.children else xr.Dataset()
     kept = [np.ravel(stats[name])[chosen] for name in ("lp", "logp") if name in stats]
     if kept and "latent_answer" not in posterior and not stats.attrs.get("whitened"):
-        ours = at_each(pymc.logp())
-        # Some samplers keep the potential energy, which has the other sign.
-        gap = min(np.ptp(ours - kept[0]), np.ptp(ours + kept[0]))
-        if not gap < 1e-3 + 1e-7 * abs(ours).max():
-            raise _another_model(f"their log-density departs from this model's by up to {gap:.2g}")
-        return
-    gradients = at_each(pymc.dlogp())
+        _require_same_log_density(at_each(pymc.logp()), kept[0])
+    else:
+        _require_mean_gradient_near_zero(at_each(pymc.dlogp()))
+
+
+def _require_same_log_density(ours: np.ndarray, theirs: np.ndarray) -> None:
+    # Some samplers keep the potential energy, which has the other sign.
+    gap = min(np.ptp(ours - theirs), np.ptp(ours + theirs))
+    if not gap < 1e-3 + 1e-7 * abs(ours).max():
+        raise _another_model(f"their log-density departs from this model's by up to {gap:.2g}")
+
+
+def _require_mean_gradient_near_zero(gradients: np.ndarray) -> None:
     if not (abs(gradients.mean(0)) <= gradients.std(0) + 1e-6).all():
         raise _another_model("they lie more than a standard deviation from this model's posterior")
 

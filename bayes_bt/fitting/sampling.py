@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache, partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from bayes_bt.checks.convergence import MIN_ESS, Convergence, assess
@@ -95,28 +96,37 @@ def checked(fit: Fit, sampler: str) -> Fit:
 
 def _choose(model: Model, sampler: str, cores: int, progress: bool | None) -> tuple[str, Attempt]:
     """The sampler that will run, and the function that runs it once."""
+    from bayes_bt.engine.nuts import require_nutpie
+
     if sampler == "nuts":
         model.user_terms.refuse("sampler='nuts'", "Use sampler='pymc'.")
-    reason, nuts_sampler = None, "nutpie"
-    if sampler == "auto" and model.user_terms.saved:
-        reason = "the model has a term of your own"
-    elif sampler != "pymc":
-        from bayes_bt.engine.nuts import require_nutpie
+    if sampler == "pymc":
+        return "pymc", partial(_run_pymc, model, None, cores, progress)
+    if model.user_terms.saved:
+        announce("Using PyMC's sampler, since the model has a term of your own.", progress)
+        return "pymc", partial(_run_pymc, model, None, cores, progress)
+    try:
+        require_nutpie()
+        return "nuts", partial(_run_engine, model, target_of(model), cores, progress)
+    except EngineError as error:
+        if sampler == "nuts":
+            raise
+        announce(f"Using PyMC's sampler, which is slower, since {error}.", progress)
+        # PyMC's own NUTS on one core needs neither nutpie nor another process.
+        return "pymc", partial(_run_pymc, model, "pymc", 1, progress)
 
-        try:
-            require_nutpie()
-            return "nuts", partial(_run_engine, model, target_of(model), cores, progress)
-        except EngineError as error:
-            if sampler == "nuts":
-                raise
-            # This one needs neither nutpie nor another process.
-            reason, nuts_sampler, cores = str(error), "pymc", 1
-    if reason:
-        announce(f"Using PyMC's sampler, which is slower, since {reason}.", progress)
+
+def _run_pymc(
+    model: Model,
+    nuts_sampler: str | None,
+    cores: int,
+    progress: bool | None,
+    settings: dict[str, Any],
+) -> Fit:
+    """With no `nuts_sampler`, PyMC chooses: nutpie if it is there."""
     from bayes_bt.fitting.from_pymc import sample_with_pymc
 
-    bar = progress is not False
-    return "pymc", lambda settings: sample_with_pymc(model, settings, nuts_sampler, cores, bar)
+    return sample_with_pymc(model, settings, nuts_sampler, cores, progress is not False)
 
 
 def _run_engine(
@@ -189,4 +199,4 @@ def _usable_cores() -> int:
 @cache
 def _versions() -> dict[str, str]:
     names = ("bayes-bt", "pymc", "pytensor", "nutpie", "arviz", "numpy")
-    return {name: version(name) for name in names}
+    return {name: version(name) for name in names if name != "nutpie" or find_spec(name)}

@@ -1,6 +1,6 @@
 """The posterior as a `pm.Model`, with the papers' names.
 
-    log_worth -> eta -> (mu, phi) -> answer
+    log_worth -> eta -> answer, where a beta answer has the mean mu and the precision phi
 
 A variable that `fit.idata` also has means the same there. The dimension "comparison" runs over the
 answered comparisons; where some were skipped, "shown" runs over all of them.
@@ -24,9 +24,6 @@ from bayes_bt.posterior.worths import typical_log_worths
 if TYPE_CHECKING:
     from bayes_bt.model import Model
 
-# What is added to the model after the user's terms.
-_LATER_NAMES = {"eta", "mu", "phi", "answer", "likelihood", "skips", "shown", "comparison"}
-
 
 class Built(NamedTuple):
     """The `pm.Model`; the library's parameter vector as a function of its variables; and the
@@ -39,15 +36,7 @@ class Built(NamedTuple):
 
 def build(model: Model, *, observed: bool | None = None, latent: bool = False) -> Built:
     """`Model.to_pymc` documents the arguments."""
-    by_answer = model.likelihood.separable and model.data.discount is None
-    if (observed or latent) and not by_answer:
-        raise SpecError(
-            "With dependence, classes, derived pairs or prefmod's form, an answer has no density "
-            "of its own. Use to_pymc(), whose likelihood is then a potential."
-        )
-    if latent and observed is False:
-        raise SpecError("latent=True shows each answer, so it cannot go with observed=False.")
-    if observed := by_answer if observed is None else observed:
+    if observed := _shows_answers(model, observed, latent=latent):
         model = model.on(model.data.singly())
 
     with pm.Model(model=None, coords={"object": model.data.objects}) as pymc:
@@ -71,6 +60,19 @@ def build(model: Model, *, observed: bool | None = None, latent: bool = False) -
     return Built(pymc, pt.concatenate([vector, *(s[None] for s in scales)]), term_variables)
 
 
+def _shows_answers(model: Model, observed: bool | None, *, latent: bool) -> bool:
+    """Whether the answers are an observed variable, and not part of a potential."""
+    possible = model.likelihood.separable and model.data.discount is None
+    if (observed or latent) and not possible:
+        raise SpecError(
+            "With dependence, classes, derived pairs or prefmod's form, an answer has no density "
+            "of its own. Use to_pymc(), whose likelihood is then a potential."
+        )
+    if latent and observed is False:
+        raise SpecError("latent=True shows each answer, so it cannot go with observed=False.")
+    return possible if observed is None else observed
+
+
 def _effects(model: Model) -> dict[str, Tensor]:
     """Each of the library's own effects, as flat whitened coefficients."""
     return {
@@ -87,14 +89,15 @@ def _user_terms(model: Model) -> tuple[dict[str, Tensor], list[str]]:
     before = set(pymc.named_vars)
     values = model.user_terms.values()
     own = [variable.name for variable in (*pymc.free_RVs, *pymc.deterministics)]
-    own = [name for name in own if name not in before]
-    if taken := {*own} & _LATER_NAMES:
-        raise SpecError(f"A term names a variable {taken.pop()!r}, as the model does; rename it.")
-    return {name: pt.as_tensor(value) for name, value in values.items()}, own
+    tensors = {name: pt.as_tensor(value) for name, value in values.items()}
+    return tensors, [name for name in own if name not in before]
 
 
 def _channels(model: Model, effects: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Each predictor at each row, read through the named variables."""
+    """Each channel (linear predictor) at each row: the sum of the effects that feed it.
+
+    For judge i and objects j and k, eta = log_worth[i, j] - log_worth[i, k] + position.
+    """
     design, data, pymc = model.design, model.data, pm.modelcontext(None)
     rows = design.in_every_class(np.arange(len(data)))
     values = multiplied(
@@ -110,7 +113,10 @@ def _channels(model: Model, effects: dict[str, Tensor]) -> dict[str, Tensor]:
     def record(name: str, value: Tensor) -> Tensor:
         return pm.Deterministic(name, value.reshape(shape), dims=dims).ravel()
 
-    return model.density.through_names(values | {"eta": record("eta", values["eta"])}, record)
+    values["eta"] = record("eta", values["eta"])
+    for name, quantity in model.density.named_quantities(values).items():
+        record(name, quantity)
+    return values
 
 
 def _channel(design: Design, name: str, rows: np.ndarray, effects: dict[str, Tensor]) -> Tensor:
@@ -132,7 +138,8 @@ def _observe(model: Model, channels: dict[str, Tensor], *, latent: bool) -> None
     density.observe("answer", at(answered, density.channels), data.share[answered], "comparison")
     if not latent:
         if skipping:
-            pm.Potential("skips", sum(model.likelihood.part_totals(channels)[1:]))
+            _, *of_skipping = model.likelihood.part_totals(channels)
+            pm.Potential("skips", sum(of_skipping))
         return
     if skipping is None or data.answered.all():
         raise SpecError("latent=True needs skipped answers, and missing=MCAR() or MNAR().")

@@ -2,6 +2,9 @@
 
 Such a coefficient is a linear function of the whitened ones. Its prior replaces the default along
 that direction: the default is kept only for the directions that no named coefficient settles.
+
+With R the rows that give the named coefficients and D those directions, a draw x of the default
+becomes x + D'(R D')^-1 (v - R x), in which the named coefficients have exactly their own values v.
 """
 
 from collections.abc import Mapping

@@ -164,7 +164,7 @@ class Priors(Mapping[str, Prior]):
         if unknown := [name for name in chosen if name not in self._by_name]:
             raise SpecError(
                 f"This model has no prior {listing(unknown)}; it has {listing(self, 20)}. Any name "
-                "in the table of coefficients may have one too."
+                "in the table of coefficients may have one too, but for those in your own terms."
             )
         for name, prior in self.items():
             if prior.positive != (name in self.scales):

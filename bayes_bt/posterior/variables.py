@@ -1,7 +1,11 @@
 """An effect's coefficients as named PyMC variables, under their priors.
 
-A prior applies to whitened coefficients, which are sampled as `<prior>_whitened`. Where whitening
-changes nothing, the sampled variable is the reported one.
+Where it can be, the sampled variable is the reported one. Otherwise its name ends in:
+
+    _whitened       if the prior is on whitened covariates, and not in the user's units
+    _standardised   if it is a standard normal, to be multiplied by a learned scale
+    _uncentred      if its prior is not normal, so that its mean is subtracted afterwards
+    _default        if a prior on a single coefficient replaces it along some direction
 """
 
 from typing import Any

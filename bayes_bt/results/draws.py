@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from bayes_bt.results import quantities
 from bayes_bt.results.base import LEVEL
-
-if TYPE_CHECKING:
-    pass
 
 TAILS = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
 

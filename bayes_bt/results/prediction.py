@@ -35,7 +35,7 @@ def predict(fit: Fit, new: Source | Records | None, of: Of, seed: int | None) ->
     """The chances of first, tie and second, and the expected answer, for each comparison."""
     require_choice("of", of, WHOSE)
     if new is not None:
-        remedy = "Call predict() for the fitted rows, or pm.sample_posterior_predictive for others."
+        remedy = "Call predict() for the fitted rows, or include the new ones as skipped answers."
         fit.model.user_terms.refuse("A prediction for new rows", remedy)
     model, points, rng = fit.model, fit.thinned(_DRAWS), fit.generator(seed, "predict")
     rows, known = _rows(model.data, model.data if new is None else new)

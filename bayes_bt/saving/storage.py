@@ -182,7 +182,8 @@ def _model(
     options = {name: from_json(value) for name, value in header["options"].items()}
     saved = options.pop("terms", ())
     model = build(data, **options, terms=saved if terms is None else terms)
-    if [term.predictors for term in saved] != [term.predictors for term in model.user_terms.saved]:
+    given = model.user_terms.saved
+    if [(t.predictors, t.variables) for t in saved] != [(t.predictors, t.variables) for t in given]:
         names = listing(term.name for term in saved) or "none"
         raise SpecError(f"These are not the terms that were fitted, which were: {names}.")
     if _resolved(model) != header["resolved"]:
