@@ -86,14 +86,18 @@ def sparse_products():
     values = np.tile([1.0, -1.0], (_ROWS, 2))
     matrix = sparse.csr_array((values.ravel(), columns.ravel(), 4 * np.arange(_ROWS + 1)))
     symbolic = pytensor.sparse.as_sparse_variable(sparse.csr_matrix(matrix))
+    at, entries = pytensor.shared(columns.astype(np.uint32)), pytensor.shared(values)
     point = np.random.default_rng(0).normal(size=matrix.shape[1])
 
     def squared(product):  # so that the gradient cannot be worked out when compiling
         return gradient_time(lambda x: product(x) ** 2, point)
 
     ours = squared(lambda x: algebra.product(matrix, x))
-    theirs = squared(lambda x: pytensor.sparse.structured_dot(symbolic, x[:, None])[:, 0])
-    report("Sparse product, by PyTensor's indexing", "`pytensor.sparse`", "µs", ours, theirs)
+    for rival, product in {
+        "`pytensor.sparse`": lambda x: pytensor.sparse.structured_dot(symbolic, x[:, None])[:, 0],
+        "Indexing": lambda x: (entries * x[at]).sum(1),
+    }.items():
+        report("Sparse product", rival, "µs", ours, squared(product))
 
 
 def operations():

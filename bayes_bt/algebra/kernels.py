@@ -124,6 +124,19 @@ def log_gamma_of_each(x: np.ndarray) -> np.ndarray:
     return values
 
 
+def sparse_product(
+    x: np.ndarray, values: np.ndarray, columns: np.ndarray, starts: np.ndarray
+) -> np.ndarray:
+    """A compressed-row matrix times a vector."""
+    product = np.empty(len(starts) - 1)
+    for row in range(len(product)):
+        total = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            total += values[entry] * x[columns[entry]]
+        product[row] = total
+    return product
+
+
 @numba.njit(cache=True, fastmath={"contract"}, error_model="numpy")
 def beta_moments(p: np.ndarray, q: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
     """M[n] = E[T_n(2y - 1)] for y ~ Beta(p, q), and its derivatives in p and in q.

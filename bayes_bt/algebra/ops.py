@@ -10,7 +10,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pytensor import scalar
-from pytensor.gradient import DisconnectedType, disconnected_grad
+from pytensor.gradient import DisconnectedType, disconnected_grad, disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.tensor.elemwise import Elemwise
 from scipy import sparse
@@ -92,6 +92,37 @@ def _compile_scalar(op: Vectorised, **_: Any) -> tuple[Callable[..., Any], str]:
     return getattr(kernels, op.name), sha256(f"{SOURCE_DIGEST}{op.name}".encode()).hexdigest()
 
 
+class SparseProduct(Op):
+    """matrix @ x. The transpose rides along, so that the gradient is the same row-wise loop."""
+
+    __props__ = ()
+
+    def make_node(self, x: Any, *matrices: Any) -> Apply:
+        return Apply(self, [pt.as_tensor(x), *matrices], [pt.dvector()])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
+        x, values, columns, starts = inputs[:4]
+        outputs[0][0] = sparse.csr_array((values, columns, starts), (len(starts) - 1, len(x))) @ x
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[True]] + [[False]] * 6
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        back = self(cotangents[0], *inputs[4:], *inputs[1:4])
+        return [back, *(disconnected_type() for _ in inputs[1:])]
+
+
+@dispatch.register_funcify_and_cache_key(SparseProduct)
+def _compile_product(op: SparseProduct, **_: Any) -> tuple[Callable[..., Any], str]:
+    # Reassociation lets a long row be summed in several chains at once.
+    kernel = numba.njit(kernels.sparse_product, fastmath={"contract", "reassoc"})
+
+    def product(x: Any, values: Any, columns: Any, starts: Any, a: Any, b: Any, c: Any) -> Any:
+        return kernel(x, values, columns, starts)
+
+    return numba.njit(product), sha256(f"{SOURCE_DIGEST}product".encode()).hexdigest()
+
+
 class BetaMoments(Op):
     """The moments, and their derivatives in p and in q."""
 
@@ -148,9 +179,11 @@ def shared(array: np.ndarray) -> Any:
 
 
 def sparse_product(matrix: sparse.csr_array, x: Any) -> Any:
-    """matrix @ x for a symbolic vector x, by indexing, which is quicker than `pytensor.sparse`."""
-    entries = matrix.tocoo()
+    """matrix @ x for a symbolic vector x."""
     # Unsigned indices spare numba a check for negative ones at every entry.
-    rows, columns = (shared(index.astype(np.uint32)) for index in entries.coords)
-    zeros = pt.zeros_like(shared(np.zeros(matrix.shape[0])))
-    return zeros[rows].inc(shared(entries.data.astype(float)) * x[columns])
+    arrays = [
+        array
+        for m in (matrix, matrix.T.tocsr())
+        for array in (m.data.astype(float), m.indices.astype(np.uint32), m.indptr.astype(np.uint32))
+    ]
+    return SparseProduct()(x, *map(shared, arrays))

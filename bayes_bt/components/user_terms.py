@@ -128,7 +128,7 @@ class UserTerms(Component):
             ) from error
         if taken := self._taken & {*trial.named_vars}:
             raise SpecError(
-                f"The term {name!r} names a variable {listing(taken)}, as the model does; rename it."
+                f"The term {name!r} uses the model's own name {listing(taken)}; rename it."
             )
         if not isinstance(found, Mapping) or not found or not set(found) <= {*self._predictors}:
             raise SpecError(
