@@ -25,6 +25,7 @@ from bayes_bt.results import prediction
 from bayes_bt.results.base import Result, figure
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.draws import rank_chances, rank_table, summarise_draws
+from bayes_bt.results.judge_draws import lacks_judge_effects
 from bayes_bt.results.judges import judge_worths
 from bayes_bt.results.quantities import At, Of
 
@@ -44,7 +45,8 @@ class Fit(Result):
     Attributes
     ----------
     parameters
-        (chains, draws, size), in the model's internal units.
+        (chains, draws, size), in the model's internal units. An approximate fit has one chain, and
+        leaves out the judges' effects.
     statistics
         The sampler's statistics, each (chains, draws).
     settings
@@ -67,6 +69,11 @@ class Fit(Result):
     @property
     def scales(self) -> Collection[str]:
         return self.model.priors.scales
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether the draws are independent ones, with the judges' tastes integrated out."""
+        return lacks_judge_effects(self.model, self.parameters)
 
     def thinned(self, most: int) -> np.ndarray:
         """At most this many points, spread evenly over the chains."""
@@ -147,9 +154,11 @@ class Fit(Result):
         return Convergence(**self.settings["convergence"])
 
     @property
-    def sampler_for_refits(self) -> str:
-        """PyMC's, if the user chose it for this fit."""
-        return "pymc" if self.settings.get("sampler") == "pymc" else "auto"
+    def refit_settings(self) -> dict[str, Any]:
+        """As many draws as this fit has, and by PyMC's sampler if they were."""
+        chains = self.settings["chains"] if self.is_approximate else len(self.parameters)
+        sampler = "pymc" if self.settings.get("sampler") == "pymc" else "auto"
+        return {"sampler": sampler, "chains": chains, "draws": len(self.points) // chains}
 
     def extend(self, *groups: str, unit: str | None = None, seed: int | None = None) -> xr.DataTree:
         """Add groups to `idata`, and return it.
@@ -164,7 +173,13 @@ class Fit(Result):
         return self.idata
 
     def summary(self) -> pd.DataFrame:
-        """`coefficients()`, with each one's bulk and tail effective sample size and R-hat."""
+        """`coefficients()`, with each one's bulk and tail effective sample size and R-hat.
+
+        An approximate fit's draws are independent, so they have no R-hat.
+        """
+        if self.is_approximate:
+            count = float(len(self.points))
+            return self.coefficients().assign(ess_bulk=count, ess_tail=count, r_hat=np.nan)
         values = coefficient_table(self.model, self.scales)[1](self.points)
         values = np.column_stack([values, *self.term_scalars.values()])
         rhat, bulk, tail = mixing(values.T.reshape(-1, *self.parameters.shape[:2]))

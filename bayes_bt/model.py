@@ -120,7 +120,7 @@ class Model:
         self.judges = self._component(Judges).chosen
         self.skipping = self._component(Skips).skipping
         self.user_terms = self._component(UserTerms)
-        self.design = self.design_for(data, sorted(request.effects.values(), key=_table_order))
+        self.design = self.design_for(data, sorted(request.effects.values(), key=_off_eta))
         defaults: dict[str, Prior] = {}
         for component in self.components:
             component.check(self.design)
@@ -131,7 +131,7 @@ class Model:
     def fit(
         self,
         *,
-        sampler: Literal["auto", "nuts", "pymc"] = "auto",
+        sampler: Literal["auto", "nuts", "marginal", "pymc"] = "auto",
         draws: int = 1000,
         chains: int = 4,
         seed: int | None = None,
@@ -146,8 +146,10 @@ class Model:
         `tune` or `target_accept` is given. If they still fail, there is a `ConvergenceWarning`.
         Progress shows as a bar, or in a pipe as a line now and then, unless `progress` is False.
 
-        `sampler` is "nuts" for the library's compiled engine, and "pymc" for `pm.sample` on
-        `to_pymc()`. By default the engine runs wherever it can.
+        `sampler` is "nuts" for the library's compiled engine, "pymc" for `pm.sample` on
+        `to_pymc()`, and "marginal" for independent draws with the judges' tastes integrated out.
+        By default that approximation serves many judges if it passes its own check, and the engine
+        runs wherever else it can.
         """
         fit = self.refit(
             sampler=sampler,
@@ -192,7 +194,7 @@ class Model:
         return _warned(sampling.checked(fit, "external"))
 
     def mode(self, flat: bool = False) -> Estimate:
-        """The PyMC model's posterior mode. Under flat priors it is the ML estimate."""
+        """The posterior mode, with any tastes integrated out. Under flat priors it is ML's."""
         return find_mode(self, flat=flat)
 
     def simulate(
@@ -233,6 +235,14 @@ class Model:
         vars(other).update(vars(self), data=data, design=self.design_for(data))
         other.likelihood = Likelihood(other.design, self.density, self.skipping)
         return other
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        """The same shared parameters and priors, with the judge effects of these rows alone."""
+        data, other = self.data.take(rows), self.on(self.data)
+        own = [effect.rebuild(data) for effect in self.design.judge_effects if effect.rebuild]
+        other.design = self.design_for(data, self.design.shared_effects + own)
+        other.priors = Priors(other.design, {}, dict(self.priors))
+        return other.on(data)
 
     def counting(self, count: np.ndarray) -> Self:
         """The model with each row counted this often."""
@@ -297,9 +307,9 @@ def _warned(fit: Fit) -> Fit:
     return fit
 
 
-def _table_order(effect: Effect) -> bool:
-    """Tables list the effects on eta that all judges share before the rest."""
-    return "eta" not in effect.feeds or effect.owners is not None
+def _off_eta(effect: Effect) -> bool:
+    """Tables list the effects on eta before the rest."""
+    return "eta" not in effect.feeds
 
 
 def _suitable_family(data: Comparisons, family: Family | None) -> Family:

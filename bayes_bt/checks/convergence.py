@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 MAX_RHAT, MIN_ESS, _HANDFUL = 1.01, 400, 10
 # The effects of single judges are many, and each is read only roughly.
 _MAX_JUDGE_RHAT = 1.05
+# In posterior standard deviations.
+MAX_APPROXIMATION_ERROR = 0.1
 
 
 def allowance(count: int) -> float:
@@ -41,6 +43,9 @@ class Convergence:
         How many parameters those are made from. The limits allow for their number.
     judge_rhat
         The worst R-hat among the effects of single judges.
+    approximation_error
+        For independent draws from an approximation, its estimate of its own worst error, in
+        posterior standard deviations. Such draws have no R-hat, which is then NaN.
     """
 
     rhat: float
@@ -51,6 +56,7 @@ class Convergence:
     draws: int
     parameters: int = 1
     judge_rhat: float = 1.0
+    approximation_error: float | None = None
 
     @property
     def mixed(self) -> bool:
@@ -61,6 +67,11 @@ class Convergence:
     def problems(self) -> list[str]:
         """Each problem with its remedy."""
         problems = self._mixing_problems()
+        if (self.approximation_error or 0) > MAX_APPROXIMATION_ERROR:
+            problems.append(
+                "The approximation failed its check, so the intervals may be wrong; use "
+                "sampler='nuts', with fewer judges or draws if need be."
+            )
         if self.divergences:
             problems.append(
                 f"{self.divergences} draws diverged; raise target_accept toward 1, or tighten the "
@@ -79,6 +90,12 @@ class Convergence:
         return not self.problems
 
     def __str__(self) -> str:
+        if (error := self.approximation_error) is not None:
+            return (
+                f"Approximate posterior, with the judges' tastes integrated out: {self.draws:,} "
+                f"independent draws. Its check puts the error at {error:.2f} posterior SD, and the "
+                f"limit is {MAX_APPROXIMATION_ERROR}."
+            )
         return (
             f"{'Converged' if self.ok else 'Not converged'}: R-hat {self.rhat:.3f}, bulk ESS "
             f"{self.ess_bulk:,.0f}, tail ESS {self.ess_tail:,.0f}, {self.divergences} divergences."
@@ -90,7 +107,7 @@ class Convergence:
             ("", self.rhat, 1 + (MAX_RHAT - 1) * allowance(self.parameters)),
             (" for a judge's own effect", self.judge_rhat, _MAX_JUDGE_RHAT),
         ):
-            if not rhat < limit:
+            if not rhat < limit and self.approximation_error is None:
                 problems.append(
                     f"R-hat is {rhat:.3f}{whose} and the limit is {limit:.3f}, so the chains "
                     "disagree; raise draws and tune, or simplify the model."
@@ -103,6 +120,11 @@ class Convergence:
 def assess(fit: Fit) -> Convergence:
     """Check all that the fit reports."""
     model, points, statistics = fit.model, fit.points, fit.statistics
+    if fit.is_approximate:
+        count, error = len(points), fit.settings["error"]
+        return Convergence(
+            np.nan, count, count, 0, 0, count, judge_rhat=np.nan, approximation_error=error
+        )
 
     def measure(values: np.ndarray, *, rhat_only: bool = False) -> np.ndarray:
         series = np.moveaxis(values.reshape(*fit.parameters.shape[:2], -1), -1, 0)

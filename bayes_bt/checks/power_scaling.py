@@ -47,7 +47,9 @@ def prior_sensitivity(
     )
     components = {
         "prior": np.sum([densities[name] for name in priors or densities], axis=0),
-        "likelihood": total(points),
+        "likelihood": fit.statistics["marginal_log_likelihood"][0]
+        if fit.is_approximate
+        else total(points),
     }
 
     def weights(component: str, power: float) -> np.ndarray:

@@ -94,7 +94,7 @@ def prior_shares(fit: Fit) -> pd.DataFrame:
     """Each coefficient's posterior variance as a share of its prior variance."""
     model, draws = fit.model, fit.thinned(1000)
     scales = {name: draws[:, b.positions].mean() for name, b in model.priors.scales.items()}
-    prior = model.priors.draw(len(draws), np.random.default_rng(0), scales)
+    prior = model.priors.draw(len(draws), np.random.default_rng(0), scales, judges=False)
     labels, values = coefficient_table(model, ())
     table = pd.DataFrame(
         {"prior_sd": values(prior).std(0), "posterior_sd": values(draws).std(0)}, labels

@@ -27,6 +27,8 @@ MAX_REFITS = 10
 _MAX_EXACT = 5000
 _SUBSAMPLE = 1000
 _APPROXIMATION_DRAWS = 400
+# With the tastes integrated out, a comparison's density varies far less from draw to draw.
+_INTEGRATED_DRAWS, _HELD_OUT_DRAWS = 50, 1000
 
 
 def loo(
@@ -35,7 +37,8 @@ def loo(
     """PSIS-LOO. `Fit.loo` documents it."""
     unit = unit or default_unit(fit.model)
     scored = observations(fit, unit)
-    n_kinds, good_k = scored.kind.max() + 1, min(1 - 1 / np.log10(len(fit.points)), 0.7)
+    points = scored.affordable(fit)
+    n_kinds, good_k = scored.kind.max() + 1, min(1 - 1 / np.log10(len(points)), 0.7)
     subsampled = unit == "comparison" and n_kinds > _MAX_EXACT
     chosen = np.arange(len(scored.kind))
     if subsampled:
@@ -43,7 +46,7 @@ def loo(
         chosen = np.sort(np.random.default_rng(0).choice(chosen, _SUBSAMPLE, replace=False))
     kinds, at = np.unique(scored.kind[chosen], return_inverse=True)
     elpd, pareto_k, lpd = np.hstack(
-        [_psis(block) for block in scored.log_likelihoods(fit.points, kinds)]
+        [_psis(block) for block in scored.log_likelihoods(points, kinds)]
     )
     if refit and len(bad := np.flatnonzero(~(pareto_k <= good_k))):
         examples = np.unique(scored.kind, return_index=True)[1][kinds[bad]]
@@ -59,6 +62,7 @@ def loo(
     shared = {
         "warning": not (pareto_k <= good_k).all(),
         "good_k": good_k,
+        "n_samples": len(points),
         "pareto_k": spread_out(pareto_k),
     }
     if not subsampled:
@@ -90,10 +94,16 @@ def kfold(
     every, kinds = np.arange(len(scored.kind)), np.arange(scored.kind.max() + 1)
     purpose = f"each without one fold of the {unit}s"
     elpd, converged = _refitted(fit, unit, every, folds, executor, purpose, progress)
-    lpd = np.hstack([_log_mean(block) for block in scored.log_likelihoods(fit.points, kinds)])[
-        scored.kind
-    ]
-    options = {"n_folds": min(folds, len(every)), "warning": not converged.all(), "good_k": None}
+    blocks = scored.log_likelihoods(
+        fit.thinned(_INTEGRATED_DRAWS) if fit.is_approximate else fit.points, kinds
+    )
+    lpd = np.hstack([_log_mean(block) for block in blocks])[scored.kind]
+    options = {
+        "n_folds": min(folds, len(every)),
+        "warning": not converged.all(),
+        "good_k": None,
+        "n_samples": len(fit.points),
+    }
     return _result(ELPDDataLOOKFold, fit, _labelled(elpd, scored), (lpd - elpd).sum(), **options)
 
 
@@ -118,7 +128,8 @@ def _log_mean(block: np.ndarray) -> np.ndarray:
 def _approximate(fit: Fit, scored: Observations) -> tuple[np.ndarray, np.ndarray]:
     """Each observation's WAIC and its penalty, from a few draws."""
     blocks = scored.log_likelihoods(
-        fit.thinned(_APPROXIMATION_DRAWS), np.arange(scored.kind.max() + 1)
+        fit.thinned(_INTEGRATED_DRAWS if fit.is_approximate else _APPROXIMATION_DRAWS),
+        np.arange(scored.kind.max() + 1),
     )
     lpd, penalty = np.hstack([[_log_mean(block), block.var(0, ddof=1)] for block in blocks])
     return (lpd - penalty)[scored.kind], penalty[scored.kind]
@@ -162,13 +173,12 @@ def _refitted(
 
 def _fold(fit: Fit, unit: str, left_out: np.ndarray, seed: int) -> tuple[np.ndarray, Convergence]:
     scored = observations(fit, unit)
-    chains, draws = fit.parameters.shape[:2]
-    rest = fit.model.counting(scored.count_without(left_out))
-    refit = rest.refit(
-        sampler=fit.sampler_for_refits, draws=draws, chains=chains, seed=seed, progress=False
-    )
+    count = scored.count_without(left_out)
+    refit = fit.model.counting(count).refit(**fit.refit_settings, seed=seed, progress=False)
     kinds, at = np.unique(scored.kind[left_out], return_inverse=True)
-    elpd = np.hstack([_log_mean(block) for block in scored.log_likelihoods(refit.points, kinds)])
+    points = refit.thinned(_HELD_OUT_DRAWS) if refit.is_approximate else refit.points
+    blocks = scored.held_out(points, kinds, count, np.random.default_rng(seed))
+    elpd = np.hstack([_log_mean(block) for block in blocks])
     return elpd[at], refit.convergence
 
 
@@ -181,7 +191,6 @@ def _result(kind: type, fit: Fit, elpd: xr.DataArray, p: float, **fields: Any) -
         elpd=float(elpd.values.sum()),
         se=float(np.sqrt(elpd.size * elpd.values.var())),
         p=float(p),
-        n_samples=len(fit.points),
         n_data_points=elpd.size,
         scale="log",
         elpd_i=elpd,

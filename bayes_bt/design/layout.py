@@ -17,6 +17,8 @@ MAX_ENTRIES = 200_000_000
 class Design:
     """Every channel as a sparse matrix on the parameter vector.
 
+    The judges' own effects are put last, so that draws which leave them out keep every position.
+
     With latent classes the data's rows repeat once for each class: row `c * len(data) + r` is
     data row r as answered by a member of class c.
 
@@ -35,6 +37,7 @@ class Design:
         omitted: Mapping[str, np.ndarray] | None = None,
         at: Mapping[str, object] | None = None,
     ) -> None:
+        effects = sorted(effects, key=lambda effect: effect.owners is not None)
         self.effects = {effect.name: effect for effect in effects}
         self.data = data
         self.n_classes = max(effect.classes for effect in effects)

@@ -66,7 +66,10 @@ def density_graph(likelihood: Likelihood, priors: Priors) -> Graph:
     distributions.append(pm.Normal.dist(0, take(pt.exp(log_scales), owners)))
     correction, terms = log_scales.sum(), []
     if named := priors.named:
-        directions = sparse.csr_array(named.directions)
+        rows, directions = (
+            sparse.csr_array(np.pad(matrix, [(0, 0), (0, len(origin) - matrix.shape[1])]))
+            for matrix in (named.rows, named.directions)
+        )
         along = product(directions, vector - shared(priors.default_centre()))
         rest = vector - product(directions.T.tocsr(), along)
         values[n_scale_groups:] = [take(rest, at) for at in positions[n_scale_groups:]]
@@ -76,7 +79,7 @@ def density_graph(likelihood: Likelihood, priors: Priors) -> Graph:
         singles = [
             Block(name, prior, np.array([at])) for at, (name, prior) in enumerate(named.items())
         ]
-        coefficients = product(sparse.csr_array(named.rows), vector)
+        coefficients = product(rows, vector)
         for kind, blocks in _by_distribution(singles, None):
             terms.append((_merged(kind, blocks), take(coefficients, _positions(blocks))))
     terms += zip(distributions, values, strict=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayes_bt.engine.marginal import Marginal, obstacle
 from bayes_bt.errors import SpecError
 from bayes_bt.fitting import class_labels
 from bayes_bt.fitting.sampling import target_of
@@ -51,10 +52,14 @@ def _judge_gradients(model: Model, optimum: Optimum, positions: np.ndarray) -> n
 def find_mode(model: Model, *, flat: bool) -> Estimate:
     """The mode of the PyMC model, under its own priors or flat ones."""
     model.user_terms.refuse("The mode", "Use model.fit(), or pm.find_MAP on model.to_pymc().")
+    method = "flat-prior mode" if flat else "posterior mode"
+    if model.design.judge_effects:
+        found = _marginal_mode(model, flat=flat)
+        return Estimate(model, found, found.value, f"marginal {method}")
     if any(effect.random for effect in model.design.effects.values()):
         raise SpecError(
-            "The joint mode of a model with judge effects or a residual is misleading. Use "
-            "fit_ml(model), which integrates them out, or model.replace(judges=None).mode()."
+            "The joint mode of a model with a residual is misleading. Use fit_ml(model), which "
+            "integrates it out, or model.fit()."
         )
     if model.design.size > MAX_PARAMETERS:
         raise SpecError(
@@ -68,7 +73,17 @@ def find_mode(model: Model, *, flat: bool) -> Estimate:
         found = target.mode()
     optimum = _classes_in_order(model, found)
     value = float(model.likelihood.total(optimum.point[: model.design.size]))
-    return Estimate(model, optimum, value, "flat-prior mode" if flat else "posterior mode")
+    return Estimate(model, optimum, value, method)
+
+
+def _marginal_mode(model: Model, *, flat: bool) -> Optimum:
+    if reason := obstacle(model.likelihood, model.priors, flat=flat):
+        raise SpecError(
+            f"The mode needs the judges' effects integrated out, and {reason}. Use fit_ml(model) "
+            "or model.fit()."
+        )
+    marginal = Marginal(model.likelihood, model.priors, flat=flat)
+    return highest([marginal.mode(start) for start in model.starts], flat)
 
 
 def _classes_in_order(model: Model, found: Optimum) -> Optimum:

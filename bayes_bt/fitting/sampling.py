@@ -16,6 +16,7 @@ from bayes_bt.checks.convergence import MIN_ESS, Convergence, assess
 from bayes_bt.errors import EngineError, SpecError, require_choice, require_whole
 from bayes_bt.fit import Fit
 from bayes_bt.fitting import class_labels
+from bayes_bt.fitting.approximation import approximate, suits
 from bayes_bt.progress import Meter, announce
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 type Attempt = Callable[[dict[str, Any]], Fit]
 
-SAMPLERS = ("auto", "nuts", "pymc")
+SAMPLERS = ("auto", "nuts", "marginal", "pymc")
 MAX_STORED = 500_000_000
 MAX_SAMPLED_PATTERNS = 250_000
 
@@ -58,14 +59,24 @@ def sample(
 ) -> Fit:
     """Sample, and sample again with more care if the draws fail their checks."""
     require_choice("sampler", sampler, SAMPLERS)
-    _refuse(model, draws, chains, tune, target_accept, cores)
-    sampler, attempt = _choose(model, sampler, cores or _usable_cores(), progress)
+    _refuse_bad_settings(draws, chains, tune, target_accept, cores)
+    cores, too_large = cores or _usable_cores(), _too_large(model, draws, chains, tune)
+    asked = {"draws": int(draws), "chains": int(chains), "seed": choose_seed(seed)}
+    # Whoever tunes NUTS wants it.
+    if sampler == "marginal" or (
+        sampler == "auto" and not (tune or target_accept) and suits(model)
+    ):
+        fit = checked(approximate(model, asked, cores, progress), "marginal")
+        if fit.convergence.ok or sampler == "marginal" or too_large:
+            return fit
+        announce("The quick approximation failed its check, so NUTS will run.", progress)
+    if too_large:
+        raise SpecError(too_large)
+    sampler, attempt = _choose(model, sampler, cores, progress)
     simple = not model.priors.scales and len(model.starts) == 1
     usual_tune = 1000 if sampler == "pymc" else 100 if simple else 300
     settings: dict[str, Any] = {
-        "draws": int(draws),
-        "chains": int(chains),
-        "seed": choose_seed(seed),
+        **asked,
         "tune": int(tune or usual_tune),
         "target_accept": float(target_accept or 0.8),
         "thin": 1,
@@ -162,8 +173,7 @@ def _more_care(settings: dict[str, Any], found: Convergence, stored: int) -> dic
     return changes and changes | {"tune": max(settings["tune"], 600)}
 
 
-def _refuse(
-    model: Model,
+def _refuse_bad_settings(
     draws: int,
     chains: int,
     tune: int | None,
@@ -179,17 +189,22 @@ def _refuse(
         require_whole(name, value, least)
     if target_accept is not None and not 0 < target_accept < 1:
         raise SpecError(f"target_accept={target_accept!r} is not valid; use a number in (0, 1).")
+
+
+def _too_large(model: Model, draws: int, chains: int, tune: int | None) -> str | None:
+    """Why NUTS cannot take this job, if it cannot."""
     if (stored := chains * (draws + (tune or 300)) * model.priors.size) > MAX_STORED:
-        raise SpecError(
+        return (
             f"{model.priors.size:,} parameters make {stored:,} numbers to store, and the limit is "
-            f"{MAX_STORED:,}. Use fewer draws or chains, or judges=None."
+            f"{MAX_STORED:,}. Use fewer draws or chains, sampler='marginal', or judges=None."
         )
     patterns = model.likelihood.patterns
     if patterns and patterns.n_patterns > MAX_SAMPLED_PATTERNS:
-        raise SpecError(
+        return (
             f"Sampling takes at most {MAX_SAMPLED_PATTERNS:,} patterns, and this model has "
             f"{patterns.n_patterns:,}. Use model.mode(), or judges=JudgeEffects() in its place."
         )
+    return None
 
 
 def _usable_cores() -> int:

@@ -104,9 +104,9 @@ class Likelihood:
         joint = self.by_class(vector)[..., judge]
         return log_sum_exp(joint, -2) - log_sum_exp(joint - terms.reshape(joint.shape), -2)
 
-    def cells(self) -> list[Cells]:
-        """The parts' cells, judge by judge."""
-        return [part.by_judge(self._count) for part in self.parts]
+    def cells(self, *, by_row: bool = False) -> list[Cells]:
+        """The parts' cells, judge by judge, or with a cell for each row."""
+        return [part.by_judge(self._count, by_row=by_row) for part in self.parts]
 
     @cached_property
     def parts(self) -> list[Part]:

@@ -25,7 +25,7 @@ class NamedPriors(dict[str, Prior]):
     Attributes
     ----------
     rows
-        (names, size): takes the parameter vector to the coefficients.
+        (names, shared parameters): takes those to the coefficients.
     directions
         Orthonormal rows, along which the defaults give way.
     settling
@@ -38,7 +38,8 @@ class NamedPriors(dict[str, Prior]):
     def __init__(self, design: Design, chosen: Mapping[str, Prior]) -> None:
         super().__init__()
         rows: list[np.ndarray] = []
-        directions = np.empty((0, design.size))
+        size = len(design.shared_positions)
+        directions = np.empty((0, size))
         self.settling: list[int] = []
         self.blocks: list[str] = []
         for effect in design.reported_effects if chosen else ():
@@ -46,12 +47,12 @@ class NamedPriors(dict[str, Prior]):
                 if name not in chosen:
                     continue
                 _refuse_unsuitable(name, chosen[name], effect, len(self))
-                self[name], row = chosen[name], np.zeros(design.size)
+                self[name], row = chosen[name], np.zeros(size)
                 row[design.slices[effect.name]] = effect.coefficient_row(at)
                 block, positions = next(
                     item for item in design.blocks(effect.name).items() if row[item[1]].any()
                 )
-                own = np.zeros(design.size)
+                own = np.zeros(size)
                 own[positions] = row[positions] / np.linalg.norm(row[positions])
                 own -= directions.T @ (directions @ own)
                 if (length := np.linalg.norm(own)) > 1e-8:
@@ -59,7 +60,7 @@ class NamedPriors(dict[str, Prior]):
                     self.settling.append(len(rows))
                     self.blocks.append(block)
                 rows.append(row)
-        self.rows, self.directions = np.reshape(rows, (len(rows), design.size)), directions
+        self.rows, self.directions = np.reshape(rows, (len(rows), size)), directions
 
     def moved_to(self, vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The vectors, moved along the directions until the coefficients best match the values."""

@@ -61,6 +61,8 @@ class Cells:
 
     Attributes
     ----------
+    judge, row
+        Each cell's judge, and one of its rows in the data.
     shared, own
         Each channel as a matrix on the parameters at `shared_positions`, and on the judges' effects
         within the whole parameter vector. A constant channel has one row.
@@ -69,6 +71,7 @@ class Cells:
     """
 
     judge: np.ndarray
+    row: np.ndarray
     statistics: list[np.ndarray]
     natural_parameters: NaturalParameters
     shared_positions: np.ndarray
@@ -86,6 +89,7 @@ class Cells:
         return replace(
             self,
             judge=self.judge[cells],
+            row=self.row[cells],
             statistics=[statistic[cells] for statistic in self.statistics],
             shared={n: m[cells] if m.shape[0] > 1 else m for n, m in self.shared.items()},
             own={name: matrix[cells] for name, matrix in self.own.items()},
@@ -102,14 +106,12 @@ class Cells:
         values = {name: matrix @ shared for name, matrix in self.shared.items()}
         return values | {name: value[:, None] for name, value in self.known.items()}
 
-    def log_likelihood(self, values: Values) -> np.ndarray:
-        """Each cell's terms, at channels (cells, ...)."""
-        factors, ndim = (
-            self.natural_parameters(multiplied(values, self.multipliers)),
-            max(map(np.ndim, values.values())),
-        )
+    def log_likelihood(self, values: Values, *, cells_last: bool = False) -> np.ndarray:
+        """Each cell's terms, at channels (cells, ...) or (..., cells)."""
+        factors = self.natural_parameters(multiplied(values, self.multipliers))
+        after = 0 if cells_last else max(map(np.ndim, values.values())) - 1
         pairs = zip(self.statistics, factors, strict=True)
-        return np.asarray(sum(s.reshape(-1, *[1] * (ndim - 1)) * factor for s, factor in pairs))
+        return np.asarray(sum(s.reshape(-1, *[1] * after) * factor for s, factor in pairs))
 
 
 class Part:
@@ -173,15 +175,16 @@ class Part:
 
         return by_unit
 
-    def by_judge(self, count: np.ndarray) -> Cells:
+    def by_judge(self, count: np.ndarray, *, by_row: bool) -> Cells:
         """The cells, for integrating over the judges' effects."""
         design = self._design
-        channels = self._grouped(design.data.judge[self.rows])
+        channels = self._grouped(self.rows if by_row else design.data.judge[self.rows])
         is_own = np.ones(design.size)
         is_own[design.shared_positions] = 0
         shifted = {channel for effect in design.judge_effects for channel in effect.shifts}
         return Cells(
             judge=design.data.judge[channels.examples],
+            row=channels.examples,
             statistics=self._sums(channels, count),
             natural_parameters=self._natural_parameters,
             shared_positions=design.shared_positions,

@@ -34,7 +34,8 @@ class Block:
 class Priors(Mapping[str, Prior]):
     """A model's priors by name: of blocks of coefficients, of scales, and of single coefficients.
 
-    They cover the *parameters*: the design's `vector`, followed by any learned scales.
+    They cover the *parameters*: the design's `vector`, followed by any learned scales. The scales'
+    positions count from the end, so they hold too where the judges' effects are left out.
     """
 
     def __init__(
@@ -51,11 +52,14 @@ class Priors(Mapping[str, Prior]):
         ]
         names = [block.prior.scale for block in self.coefficients if block.prior.scale]
         self.scales = {
-            name: Block(name, wanted.get(name, Prior("HalfNormal")), np.array([design.size + at]))
+            name: Block(name, wanted.get(name, Prior("HalfNormal")), np.array([at - len(names)]))
             for at, name in enumerate(names)
         }
         self.size = design.size + len(names)
-        self._origin = design.origin
+        self._origin, self._n_shared = design.origin, len(design.shared_positions)
+        self.shared_blocks = [
+            block for block in self.coefficients if design.effects[str(block.effect)].owners is None
+        ]
         listed = [
             *(block for block in self.coefficients if not block.random),
             *self.scales.values(),
@@ -89,21 +93,31 @@ class Priors(Mapping[str, Prior]):
 
     def centre(self) -> np.ndarray:
         """Parameters at the middle of their priors, with each scale at a moderate value."""
-        vector = self.default_centre()
+        vector, shared = self.default_centre(), slice(self._n_shared)
         if self.named:
-            vector = self.named.moved_to(
-                vector, np.array([p.location for p in self.named.values()])
-            )
+            locations = np.array([prior.location for prior in self.named.values()])
+            vector[shared] = self.named.moved_to(vector[shared], locations)
         return np.concatenate([vector, np.full(len(self.scales), 0.5)])
 
     def draw(
-        self, draws: int, rng: np.random.Generator, scales: Mapping[str, float] | None = None
+        self,
+        draws: int,
+        rng: np.random.Generator,
+        scales: Mapping[str, float] | None = None,
+        *,
+        judges: bool = True,
     ) -> np.ndarray:
-        """Parameters drawn from the priors, shaped (draws, size), with any of the scales given."""
-        parameters = np.zeros((draws, self.size))
-        vectors = parameters[:, : len(self._origin)]
-        vectors[:] = self._origin
-        for block in (*self.scales.values(), *self.coefficients):
+        """Parameters (draws, size) from the priors, with any of the scales given.
+
+        Without `judges` they leave out the judges' effects.
+        """
+        origin = self._origin if judges else self._origin[: self._n_shared]
+        parameters = np.tile(np.append(origin, np.zeros(len(self.scales))), (draws, 1))
+        vectors = parameters[:, : self._n_shared]
+        for block in (
+            *self.scales.values(),
+            *(self.coefficients if judges else self.shared_blocks),
+        ):
             distribution = self._distribution(block, parameters)
             parameters[:, block.positions] = distribution.rvs((draws, len(block.positions)), rng)
             if scales and block.name in scales:
@@ -138,14 +152,16 @@ class Priors(Mapping[str, Prior]):
             distribution = self._distribution(block, parameters)
             gradient[:, block.positions] = _derivative(distribution, rest[:, block.positions])
         for prior, row in zip(self.named.values(), self.named.rows, strict=True):
-            gradient += np.outer(_derivative(prior.frozen(), parameters[:, : len(row)] @ row), row)
+            derivative = _derivative(prior.frozen(), parameters[:, : len(row)] @ row)
+            gradient[:, : len(row)] += np.outer(derivative, row)
         return gradient
 
     def _for_defaults(self, parameters: np.ndarray) -> np.ndarray:
         if not self.named:
             return parameters
-        vectors, scales = np.split(parameters, [len(self._origin)], axis=1)
-        return np.hstack([self.named.set_aside(vectors, self.default_centre()), scales])
+        shared, rest = np.split(parameters, [self._n_shared], axis=1)
+        centre = self.default_centre()[: self._n_shared]
+        return np.hstack([self.named.set_aside(shared, centre), rest])
 
     def _seen(self, block: Block, parameters: np.ndarray) -> np.ndarray:
         """The block's values, less the means that the data cannot see if the prior factors."""

@@ -97,7 +97,8 @@ def _attempt(section: Callable[[], Any]) -> Any:
 
 
 def _sensitivity(fit: Fit, progress: bool) -> dict[str, pd.DataFrame]:
-    chains, draws = fit.parameters.shape[:2]
+    settings = fit.refit_settings
+    settings["draws"] = min(settings["draws"], 500)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the page reports it
         table = slope_sensitivity(
@@ -105,10 +106,8 @@ def _sensitivity(fit: Fit, progress: bool) -> dict[str, pd.DataFrame]:
             most_skipped(fit.model, _VARIED_OBJECTS),
             _SLOPES,
             seed=fit.settings["seed"],
-            sampler=fit.sampler_for_refits,
-            chains=chains,
             progress=progress,
-            draws=min(draws, 500),
+            **settings,
         )
     return {"table": table, "tips": tipping_points(table)}
 

@@ -10,6 +10,7 @@ import numpy as np
 from bayes_bt.data.records import Records
 from bayes_bt.posterior.answers import Answers
 from bayes_bt.posterior.likelihood import Likelihood
+from bayes_bt.results.judge_draws import with_judge_effects
 from bayes_bt.results.quantities import chunked
 
 if TYPE_CHECKING:
@@ -53,4 +54,4 @@ def replicated_answers(
             share[pending] = np.where(np.isnan(share[pending]), fresh, share[pending])
         return np.where(turned(data)[data.answered], 1 - share, share)
 
-    return chunked(draw, answers.width)(points)
+    return chunked(draw, answers.width)(with_judge_effects(model, points, rng))

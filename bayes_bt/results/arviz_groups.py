@@ -22,6 +22,7 @@ from bayes_bt.posterior.naming import dimensions, variable_name
 from bayes_bt.results import prediction
 from bayes_bt.results.answered import given_answers, replicated_answers
 from bayes_bt.results.coefficients import reported
+from bayes_bt.results.judge_draws import with_judge_effects
 from bayes_bt.results.pointwise import default_unit, observations
 from bayes_bt.results.population import pools_judges
 
@@ -76,7 +77,8 @@ def requested_group(fit: Fit, name: str, unit: str | None, seed: int | None) -> 
     if name == "judge_effects":
         if not (own := model.design.judge_effects):
             raise SpecError("The model has no judge effects; fit with judges=JudgeEffects().")
-        return _effects(model, own, fit.parameters)
+        whole = with_judge_effects(model, fit.points, fit.generator(seed, name))
+        return _effects(model, own, whole.reshape(*fit.parameters.shape[:2], -1))
     if name == "log_likelihood":
         return _log_likelihood(fit, unit, deferred=False)
     parameters = fit.parameters
@@ -84,7 +86,9 @@ def requested_group(fit: Fit, name: str, unit: str | None, seed: int | None) -> 
         model.user_terms.refuse(
             f"The group {name!r}", "Use pm.sample_prior_predictive on to_pymc()."
         )
-        parameters = model.priors.draw(parameters.shape[1], fit.generator(seed, "prior"))[None]
+        count, judges = fit.refit_settings["draws"], name != "prior" or not fit.is_approximate
+        _refuse_too_large(name, count, model.priors.size if judges else 1)
+        parameters = model.priors.draw(count, fit.generator(seed, "prior"), judges=judges)[None]
     if name == "prior":
         return parameter_group(replace(fit, parameters=parameters))
 
@@ -116,7 +120,7 @@ def from_format_1(fit: Fit, stored: Mapping[str, xr.Dataset]) -> dict[str, xr.Da
         values = groups["log_likelihood"]["answer"]
         if "judge" in values.dims and model.judges:  # the judges' effects were not integrated out
             groups["log_likelihood"] = _log_likelihood(fit, "judge", deferred=False)
-        elif "comparison" in values.dims or _additive_unit(model) == "judge":
+        elif "comparison" in values.dims or _additive_unit(fit) == "judge":
             groups["log_likelihood"] = _for_arviz(fit, values, lambda: values.values)
     return groups
 
@@ -182,13 +186,14 @@ def _refuse_too_large(name: str, draws: int, columns: int) -> None:
         )
 
 
-def _additive_unit(model: Model) -> str:
+def _additive_unit(fit: Fit) -> str:
     """The unit whose values add up to the total, as power scaling assumes."""
-    return default_unit(model) if model.likelihood.separable else "judge"
+    by_row = fit.model.likelihood.separable and not fit.is_approximate
+    return default_unit(fit.model) if by_row else "judge"
 
 
 def _log_likelihood(fit: Fit, unit: str | None, *, deferred: bool) -> xr.Dataset:
-    chosen = unit or _additive_unit(fit.model)
+    chosen = unit or _additive_unit(fit)
     if unit is None and not fit.model.likelihood.separable and len(fit.model.data.judges) < 2:
         return xr.Dataset()
     scored = observations(fit, chosen)

@@ -13,6 +13,7 @@ from bayes_bt.design.effects import one_hot
 from bayes_bt.errors import DataError, SpecError, listing
 from bayes_bt.posterior.worths import object_values
 from bayes_bt.results.draws import summarise_draws
+from bayes_bt.results.judge_draws import MAX_DRAWN, for_judges
 from bayes_bt.results.quantities import chunks
 
 if TYPE_CHECKING:
@@ -30,19 +31,27 @@ def judge_worths(fit: Fit, judges: list[object] | None) -> pd.DataFrame:
         chosen = data.judges.get_indexer(pd.unique(pd.Series(map(columns.text, judges))))
         if (chosen < 0).any():
             raise DataError(f"judges={judges!r} names no judge; use {listing(data.judges)}.")
-    terms, slots = design.effects["worth"].terms, tastes.levels
-    assert terms is not None and isinstance(slots, pd.MultiIndex)
+    if (size := len(points) * np.isin(np.asarray(tastes.owners), chosen).sum()) > 4 * MAX_DRAWN:
+        raise SpecError(
+            f"These judges' worths would take {size:,} draws, and the limit is {4 * MAX_DRAWN:,}. "
+            "Name some of them, as in fit.judge_worths([...])."
+        )
+    terms, rng = design.effects["worth"].terms, fit.generator(None, "judge_worths")
+    assert terms is not None
     weight = data.count / np.bincount(data.judge, data.count)[data.judge]
     rows = (
         one_hot(data.judge, len(data.judges), weight).T @ one_hot(terms.index, len(terms.matrix))
     ) @ terms.matrix
-    coefficients, taste = (
-        design.values(points, "worth")[:, 0],
-        points[:, design.slices[tastes.name]],
-    )
+    coefficients = design.values(points, "worth")[:, 0]
 
     tables = []
     for group in chunks(chosen, len(points) * len(data.objects)):
+        model, whole = for_judges(fit.model, points, group, rng)
+        slots, taste = (
+            model.design.effects[tastes.name].levels,
+            whole[:, model.design.slices[tastes.name]],
+        )
+        assert isinstance(slots, pd.MultiIndex)
         place = pd.Index(group).get_indexer(slots.codes[0])
         own = np.flatnonzero(place >= 0)
         own = own[np.lexsort([slots.codes[1][own], place[own]])]

@@ -12,6 +12,7 @@ import pandas as pd
 from bayes_bt.engine.judge_integral import JudgeIntegral
 from bayes_bt.errors import SpecError, require_choice
 from bayes_bt.posterior.likelihood import Likelihood
+from bayes_bt.results.judge_draws import lacks_judge_effects, with_judge_effects
 from bayes_bt.results.quantities import chunked
 
 if TYPE_CHECKING:
@@ -22,6 +23,10 @@ _BLOCK = 8_000_000
 # A judge's integral is taken at every draw with a few nodes, whose error changes slowly. It is
 # measured with many nodes at some draws, and subtracted.
 _NODES, _FINE_NODES, _FINE_DRAWS = 32, 512, 8
+# An approximate fit's posterior is narrow, so that error hardly changes at all.
+_NODES_IF_NARROW = 8
+# Rows times draws. One judge among so many moves the posterior too little to need more draws.
+_AFFORDABLE, _FEWEST_DRAWS = 8_000_000, 200
 
 
 class Observations(ABC):
@@ -46,6 +51,16 @@ class Observations(ABC):
     def count_without(self, left_out: np.ndarray) -> np.ndarray:
         """Each row's count once the observations at these positions are left out."""
 
+    def held_out(
+        self, points: np.ndarray, kinds: np.ndarray, count: np.ndarray, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """`log_likelihoods` at the points of a refit, in which each row had this count."""
+        return self.log_likelihoods(points, kinds)
+
+    def affordable(self, fit: Fit) -> np.ndarray:
+        """The points of a fit at which to score."""
+        return fit.points
+
     def table(self, points: np.ndarray) -> np.ndarray:
         """(points, observations)."""
         kinds = np.arange(self.kind.max() + 1)
@@ -65,7 +80,7 @@ def default_unit(model: Model) -> str:
 
 
 class _Comparisons(Observations):
-    """Each is scored given its judge's other answers, or its judge's effects."""
+    """Each is scored given its judge's effects, if the draws hold them, or other answers."""
 
     def __init__(self, model: Model) -> None:
         if default_unit(model) == "judge":
@@ -86,6 +101,11 @@ class _Comparisons(Observations):
         model, data = self._model, self._model.data
         for block in np.array_split(kinds, min(1 + len(kinds) * len(points) // _BLOCK, len(kinds))):
             rows = self._rows[block]
+            if lacks_judge_effects(model, points):
+                own, at = self._with_their_judges(rows)
+                integral = JudgeIntegral(own.likelihood, own.priors, points.mean(0), by_row=True)
+                yield integral.left_out(points, at)
+                continue
             needed = np.isin(np.arange(len(data)), rows)
             if not model.likelihood.separable:
                 needed = np.isin(data.judge, data.judge[rows])
@@ -94,9 +114,31 @@ class _Comparisons(Observations):
             by_row = chunked(likelihood.by_row, likelihood.row_width)
             yield by_row(points[:, : model.design.size])[:, at]
 
+    def held_out(
+        self, points: np.ndarray, kinds: np.ndarray, count: np.ndarray, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        if not lacks_judge_effects(self._model, points):
+            yield from self.log_likelihoods(points, kinds)
+            return
+        data = self._model.data
+        for block in np.array_split(
+            kinds, min(1 + 10 * len(kinds) * len(points) // _BLOCK, len(kinds))
+        ):
+            own, at = self._with_their_judges(self._rows[block])
+            kept = count[np.isin(data.judge, own.data.judge)]
+            whole = with_judge_effects(own.counting(kept), points, rng)
+            scored = own.on(own.data.take(at)).likelihood
+            yield chunked(scored.by_row, scored.row_width)(whole[:, : own.design.size])
+
     def count_without(self, left_out: np.ndarray) -> np.ndarray:
         data = self._model.data
         return data.count - np.bincount(self._source[left_out], minlength=len(data))
+
+    def _with_their_judges(self, rows: np.ndarray) -> tuple[Model, np.ndarray]:
+        """The model of all the rows of these rows' judges, and where these are among them."""
+        judge = self._model.data.judge
+        needed = np.flatnonzero(np.isin(judge, judge[rows]))
+        return self._model.of_rows(needed), np.searchsorted(needed, rows)
 
 
 class _Judges(Observations):
@@ -116,6 +158,10 @@ class _Judges(Observations):
             count = model.data.count * np.isin(model.data.judge, judges)
             yield self._by_judge(model.counting(count).likelihood, points, judges)
 
+    def affordable(self, fit: Fit) -> np.ndarray:
+        most = max(_AFFORDABLE // len(self._model.data), _FEWEST_DRAWS)
+        return fit.thinned(most) if fit.is_approximate else fit.points
+
     def count_without(self, left_out: np.ndarray) -> np.ndarray:
         data = self._model.data
         return data.count * ~np.isin(data.judge, self._judges[left_out])
@@ -127,7 +173,8 @@ class _Judges(Observations):
             by_judge = chunked(lambda x: likelihood.by_judge(x)[:, judges], likelihood.width)
             return by_judge(points[:, : likelihood.design.size])
         integral = JudgeIntegral(likelihood, self._model.priors, points.mean(0, dtype=float))
-        values = integral.by_judge(points, _NODES)[:, judges]
-        some = np.linspace(0, len(points) - 1, _FINE_DRAWS).astype(int)
+        narrow = lacks_judge_effects(self._model, points)
+        values = integral.by_judge(points, _NODES_IF_NARROW if narrow else _NODES)[:, judges]
+        some = np.linspace(0, len(points) - 1, 2 if narrow else _FINE_DRAWS).astype(int)
         error = values[some] - integral.by_judge(points[some], _FINE_NODES)[:, judges]
         return values - error.mean(0)

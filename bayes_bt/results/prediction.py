@@ -22,6 +22,7 @@ from bayes_bt.posterior.answers import Answers
 from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.results.base import WHOSE
 from bayes_bt.results.draws import summarise_draws
+from bayes_bt.results.judge_draws import for_judges, with_judge_effects
 from bayes_bt.results.quantities import Of, chunked, chunks, outcomes
 
 if TYPE_CHECKING:
@@ -66,22 +67,26 @@ def predict(fit: Fit, new: Source | Records | None, of: Of, seed: int | None) ->
 
 def replicate(model: Model, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(points, comparisons): new shares from the same judges, NaN where skipped."""
-    return _drawn(model, points, lambda answers, vector: answers.replicate(vector, rng))
+    return _drawn(model, points, rng, lambda answers, vector: answers.replicate(vector, rng))
 
 
 def impute(model: Model, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(points, skipped comparisons): the latent shares."""
-    return _drawn(model, points, lambda answers, vector: answers.impute(vector, rng))
+    return _drawn(model, points, rng, lambda answers, vector: answers.impute(vector, rng))
 
 
 def _drawn(
-    model: Model, points: np.ndarray, draw: Callable[[Answers, np.ndarray], np.ndarray]
+    model: Model,
+    points: np.ndarray,
+    rng: np.random.Generator,
+    draw: Callable[[Answers, np.ndarray], np.ndarray],
 ) -> np.ndarray:
     likelihood, single = model.likelihood, model.data.singly()
     if single is not model.data:
         likelihood = Likelihood(model.design_for(single), model.density, model.skipping)
     answers = Answers(likelihood)
-    return chunked(lambda p: draw(answers, p[:, : model.design.size]), answers.width)(points)
+    whole = with_judge_effects(model, points, rng)
+    return chunked(lambda p: draw(answers, p[:, : model.design.size]), answers.width)(whole)
 
 
 def _rows(data: Records, new: Source | Records) -> tuple[Records, np.ndarray]:
@@ -160,7 +165,7 @@ def _known_outcomes(
     weights: np.ndarray | None,
     rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
-    design, vector = _with_judges(model, points, rows, rng)
+    design, vector = _with_judges(*for_judges(model, points, known, rng), rows, rng)
     answers = Answers(Likelihood(design, model.density, model.skipping))
     membership = np.ones((len(points), 1, len(known))) if weights is None else weights[..., known]
     parts = [

@@ -129,7 +129,7 @@ def read(
         integrity.refuse_impossible_data(data)
         model = _model(kinds[0], data, header, terms)
         statistics = {str(n): v.values for n, v in tree["sample_stats"].data_vars.items()}
-        parameters = _parameters(model, own["parameters"])
+        parameters = _parameters(model, own["parameters"], header["settings"])
         of_terms = header["term_variables"]
         fit = kinds[1](
             model,
@@ -256,7 +256,8 @@ def _unpack(arrays: xr.Dataset, described: list[dict[str, Any]], index: pd.Index
 def _parameter_arrays(fit: Fit) -> xr.Dataset:
     """In the user's units, so that the file does not depend on how covariates are whitened."""
     design, arrays = fit.model.design, {}
-    for name, effect in design.effects.items():
+    for effect in design.shared_effects if fit.is_approximate else design.effects.values():
+        name = effect.name
         dims = ("chain", "draw", *(f"{name}_{axis}" for axis in ("class", "term", "level")))
         arrays[name] = (dims, effect.to_units(design.values(fit.parameters, name)))
     for name, block in fit.model.priors.scales.items():
@@ -264,11 +265,12 @@ def _parameter_arrays(fit: Fit) -> xr.Dataset:
     return xr.Dataset(arrays)
 
 
-def _parameters(model: Model, arrays: xr.Dataset) -> np.ndarray:
+def _parameters(model: Model, arrays: xr.Dataset, settings: Mapping[str, Any]) -> np.ndarray:
     shape = (arrays.sizes["chain"], arrays.sizes["draw"])
     effects = [
         effect.from_units(arrays[name].values).reshape(*shape, effect.size)
         for name, effect in model.design.effects.items()
+        if effect.owners is None or settings.get("sampler") != "marginal"
     ]
     scales = [arrays[name].values[..., None] for name in model.priors.scales]
     single = any(array.dtype == np.float32 for array in arrays.values())

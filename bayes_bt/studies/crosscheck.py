@@ -18,6 +18,7 @@ from bayes_bt.model import Model
 from bayes_bt.results.base import figure
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.estimate import Estimate
+from bayes_bt.results.judge_draws import with_judge_effects
 from bayes_bt.results.quantities import chunked
 from bayes_bt.studies.maximum_likelihood import fit_ml
 
@@ -123,7 +124,13 @@ def crosscheck(subject: Model | Fit, *, seed: int | None = None) -> Crosscheck:
 
 def _checks_at_draws(fit: Fit) -> dict[str, tuple[float, float]]:
     """Under any posterior the gradient of its log-density has mean zero."""
-    model, design, points = fit.model, fit.model.design, fit.thinned(_DRAWS).astype(float)
+    model, design, points = (
+        fit.model,
+        fit.model.design,
+        with_judge_effects(
+            fit.model, fit.thinned(_DRAWS), fit.generator(None, "crosscheck")
+        ).astype(float),
+    )
     vectors, reference = points[:, : design.size], reference_of(model).by_judge
     values, gradients = map(np.array, zip(*map(reference, vectors), strict=True))
     ours = chunked(model.likelihood.total, model.likelihood.width)(vectors)
