@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special, stats
 
 import bayes_bt as bt
 from tests import surveys
@@ -32,18 +33,20 @@ def test_a_coefficient_has_exactly_its_own_prior_in_the_users_units(model):
         assert table.loc[name, "sd"] == pytest.approx(prior.spread, rel=0.03)
 
 
-def test_an_earlier_study_and_a_later_one_add_up_to_both():
-    def fitted(wins, losses, **options):
-        frame = pd.DataFrame({"first": "A", "second": "B", "answer": [1, -1], "n": [wins, losses]})
-        data = surveys.long(frame, BINARY, judge=None, count="n")
-        return bt.Model(data, **options).fit(seed=1, draws=4000).coefficients().loc["log_worth[A]"]
-
-    earlier, both = fitted(300, 100), fitted(500, 300)
-    carried = {"log_worth[A]": bt.Prior("Normal", mu=earlier["estimate"], sigma=earlier["sd"])}
-    later = fitted(200, 200, priors=carried)
-    # The earlier posterior is only nearly normal, this far into its tail.
-    assert later["estimate"] == pytest.approx(both["estimate"], abs=0.03)
-    assert later["sd"] == pytest.approx(both["sd"], rel=0.06)
+def test_a_carried_prior_replaces_the_default_and_meets_the_likelihood():
+    frame = pd.DataFrame({"first": "A", "second": "B", "answer": [1, -1], "n": [200, 200]})
+    data = surveys.long(frame, BINARY, judge=None, count="n")
+    priors = {
+        "log_worth[A]": bt.Prior("Normal", mu=0.55, sigma=0.06),
+        "worth": bt.Prior("Normal", sigma=0.05),
+    }
+    fit = bt.Model(data, priors=priors).fit(seed=1, draws=4000)
+    grid = np.linspace(-1, 1, 2001)
+    weight = stats.norm.pdf(grid, 0.55, 0.06) * stats.binom.pmf(200, 400, special.expit(2 * grid))
+    mean, sd = np.average(grid, weights=weight), np.sqrt(np.cov(grid, aweights=weight, ddof=0))
+    found = fit.coefficients().loc["log_worth[A]"]
+    assert found["estimate"] == pytest.approx(mean, abs=4 * sd / np.sqrt(fit.convergence.ess_bulk))
+    assert found["sd"] == pytest.approx(sd, rel=0.05)
 
 
 def test_a_named_prior_is_saved_swept_and_power_scaled(fit, tmp_path):

@@ -110,8 +110,8 @@ class Marginal:
         expansion, converged = self._climb(start, 1.0)
         error = self._correct(expansion)
         mean = expansion.mean()
-        if converged and expansion.length(mean) > 1 and abs(mean).max() > 0.02:
-            # Many coefficients pull the scale well away from its mode, so expand again there.
+        if converged and abs(mean[-1]) > 0.02:
+            # The curvature changes with the scale, so it is taken again at the scale's mean.
             expansion = self._expand(expansion.point_at(mean), exactly=True)
             error = self._correct(expansion)
         if not (converged and expansion.is_peak and np.isfinite(error)):
