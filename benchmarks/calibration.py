@@ -1,10 +1,11 @@
-"""Simulation-based calibration: python -m benchmarks.calibration [MODEL ...]
+"""Simulation-based calibration: python -m benchmarks.calibration [ROW ...]
 
-Parameters are drawn from the priors, answers from the model, and draws from the usual sampler. If
-all three agree, the true value's rank among the draws is uniform.
+Parameters are drawn from the priors, answers from the model, and draws from the chosen sampler. If
+all three agree, the true value's rank among the draws is uniform. Only the rows named
+"many-", which have 300 judges, take --sampler marginal.
 """
 
-import sys
+from collections import Counter
 from dataclasses import replace
 from functools import cache, partial
 
@@ -14,9 +15,10 @@ from scipy import stats
 import bayes_bt as bt
 from bayes_bt.families.beta import BetaDensity
 from bayes_bt.fitting.sampling import sample
+from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.quantities import log_worths
 from bayes_bt.results.simulation import simulate
-from benchmarks.harness import heading, pool, row
+from benchmarks.harness import heading, pool, row, study_parser
 from benchmarks.surveys import survey
 
 REPLICATIONS, KEPT, BINS = 200, 49, 10
@@ -37,6 +39,14 @@ MODELS = {
     "classes": (BINARY, {"classes": bt.LatentClasses(2)}),
     "broken": (METRIC, {}),
 }
+JUDGES, MANY_JUDGES = 20, 300
+MANY = {
+    "many-beta": (METRIC, {"judges": bt.JudgeEffects()}),
+    "many-binary": (BINARY, {"judges": bt.JudgeEffects()}),
+    "many-ties": (TIES, {"judges": bt.JudgeEffects()}),
+    "many-mnar": (BINARY, {"judges": bt.JudgeEffects(), "missing": bt.MNAR()}),
+}
+MODELS |= MANY
 
 
 class BrokenDensity(BetaDensity):
@@ -56,7 +66,7 @@ class Broken(bt.Beta):
 def models_of(name):
     """The model that makes the answers, and the one that is fitted to them."""
     scale, options = MODELS[name]
-    frame = survey(20, 4, binary=True)
+    frame = survey(MANY_JUDGES if name in MANY else JUDGES, 4, binary=True)
     frame.loc[0, "mark"] = 1 if scale is BINARY else 0.5
     data = bt.Comparisons.from_long(
         frame, first="first", second="second", response="mark", judge="judge", scale=scale
@@ -79,29 +89,51 @@ def statistics(model, points):
     return np.column_stack([total, log_worths(model)(points), *shared, points[:, design.size :]])
 
 
-def replicate(name, seed):
+def ranks_of(truth, fit):
+    """The rank of each true statistic among the draws."""
+    return (statistics(fit.model, fit.thinned(KEPT)) < statistics(fit.model, truth)).sum(0)
+
+
+def ranks_by_name(truth, fit):
+    """The same for the coefficients alone, which every sampler gives."""
+    model = fit.model
+    labels, values = coefficient_table(model, fit.scales)
+    true, posterior = dict(zip(labels, values(truth)[0], strict=True)), fit.idata["posterior"]
+    kept, drawn = np.linspace(0, len(fit.points) - 1, KEPT).astype(int), {}
+    for effect in model.design.reported_effects:
+        name = "log_worth" if effect.name == "worth" else effect.name
+        draws = posterior[name].values.reshape(len(fit.points), -1).T
+        drawn |= dict(zip(effect.coefficient_names(), draws, strict=True))
+    drawn |= {name: posterior[name].values.ravel() for name in fit.scales}
+    return np.array([(drawn[label][kept] < true[label]).sum() for label in labels])
+
+
+def replicate(name, sampler, seed):
     (source, fitted), rng = models_of(name), np.random.default_rng([seed, *name.encode()])
     truth = source.priors.draw(1, rng)
     data = replace(source.data, share=simulate(source, truth[0], rng).share)
-    fit = sample(fitted.on(data), chains=1, seed=seed, progress=False)
-    ranks = (statistics(fit.model, fit.thinned(KEPT)) < statistics(fit.model, truth)).sum(0)
-    return ranks, fit.statistics["diverging"].any()
+    fit = sample(fitted.on(data), sampler=sampler, chains=1, seed=seed, progress=False)
+    ranks = ranks_by_name(truth, fit) if name in MANY else ranks_of(truth, fit)
+    return ranks, fit.convergence.divergences > 0, fit.settings["sampler"]
 
 
-def main(names):
-    heading("Model", "Fits", "Statistics", "p, log-likelihood", "Smallest p, adjusted", "Diverged")
-    with pool() as executor:
-        for name in names:
-            seeds = range(MORE_REPLICATIONS.get(name, REPLICATIONS))
-            found = executor.map(partial(replicate, name), seeds, chunksize=10)
-            ranks, diverged = map(np.array, zip(*found, strict=True))
-            counts = np.eye(BINS)[ranks * BINS // (KEPT + 1)].sum(0)
+def main():
+    options = study_parser(__doc__, MODELS).parse_args()
+    columns = "p, log-likelihood", "Smallest p, adjusted", "Diverged", "Method"
+    heading("Model", "Fits", "Statistics", *columns)
+    with pool(options.processes) as executor:
+        for name in options.rows:
+            seeds = range(options.replications or MORE_REPLICATIONS.get(name, REPLICATIONS))
+            found = executor.map(partial(replicate, name, options.sampler), seeds, chunksize=10)
+            ranks, diverged, methods = zip(*found, strict=True)
+            counts = np.eye(BINS)[np.array(ranks) * BINS // (KEPT + 1)].sum(0)
             p = stats.chisquare(counts, axis=1).pvalue
-            adjusted = min(p.min() * len(p), 1)
-            row(name, len(seeds), len(p), f"{p[0]:.2g}", f"{adjusted:.2g}", diverged.sum())
+            adjusted, first = min(p.min() * len(p), 1), "" if name in MANY else f"{p[0]:.2g}"
+            ran = ", ".join(f"{method} {n}" for method, n in Counter(methods).items())
+            row(name, len(seeds), len(p), first, f"{adjusted:.2g}", sum(diverged), ran)
             if (adjusted < 0.001) != (name == "broken"):
                 raise SystemExit(f"{name}: the ranks are not as they should be.\n{counts}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or MODELS)
+    main()

@@ -38,7 +38,7 @@ def our_model(bt, case, frame):
         data,
         None if case.mnar else bt.Beta(precision=case.formula),
         worth=case.formula,
-        judges="auto" if case.taste else None,
+        judges=bt.JudgeEffects() if case.taste else None,
         missing=bt.MNAR() if case.mnar else None,
     )
 

@@ -1,9 +1,9 @@
-"""How often 95% intervals hold the truth: python -m benchmarks.coverage [KIND ...]
+"""How often 95% intervals hold the truth: python -m benchmarks.coverage [ROW ...]
 
 The surveys are simulated with NumPy, and the truth is the population's log-worths.
 """
 
-import sys
+from collections import Counter
 from dataclasses import replace
 from functools import cache, partial
 
@@ -13,14 +13,22 @@ from scipy.special import expit
 
 import bayes_bt as bt
 from bayes_bt.fitting.sampling import sample
-from benchmarks.harness import heading, pool, row
+from benchmarks.harness import heading, pool, row, study_parser
+from benchmarks.surveys import crowd, essays, population
 
 OBJECTS, WORTHS, JUDGES, SURVEYS = list("ABCDE"), np.array([0.6, 0.3, 0, -0.2, -0.7]), 40, 300
+# A simulator, its number of objects, and the weight of a tie.
+SPARSE = {
+    "essays": (partial(essays, 150, 1100, 17), 150, 0),
+    "essays-adaptive": (partial(essays, 150, 1100, 17, adaptive=True), 150, 0),
+    "crowd": (partial(crowd, 10_000, 60, 2000), 60, 0.5),
+    "crowd-heavy": (partial(crowd, 10_000, 60, 2000, tail=1.5), 60, 0.5),
+}
 
 
-def judged(kind, taste, rng):
+def judged(kind, taste, rng, judges=JUDGES):
     """The default model, the independence model, and the population's log-worths."""
-    data = _judged_data(kind, taste, rng, JUDGES)
+    data = _judged_data(kind, taste, rng, judges)
     return bt.Model(data), bt.Model(data, judges=None), _limit(_judged_data, kind, taste)
 
 
@@ -61,25 +69,65 @@ def _derived_data(kind, spread, rng, judges):
     return bt.Comparisons.from_values(values[kind], kind=kind, values=OBJECTS, scale=scale)
 
 
-def one_survey(make, kind, spread, seed):
-    *models, truth = make(kind, spread, np.random.default_rng([seed, *kind.encode()]))
-    tables = [sample(model, chains=1, seed=seed, progress=False).worth() for model in models]
+def sparse(kind, taste, rng):
+    """As `judged`, for a design in which a judge sees few of the pairs."""
+    simulate, objects, ties = SPARSE[kind]
+    data = _long(simulate(taste=taste, seed=rng), ties, judge="judge")
+    truth = _population(objects, taste, ties)[data.objects].to_numpy()
+    return bt.Model(data), bt.Model(data, judges=None), truth
+
+
+@cache
+def _population(objects, taste, ties):
+    data = _long(population(objects, taste=taste, ties=ties), ties, count="count")
+    return bt.fit_ml(bt.Model(data)).worth()["log_worth"]
+
+
+def _long(frame, ties, **columns):
+    scale = bt.Categories([1, 0.5, 0] if ties else [1, 0])
+    return bt.Comparisons.from_long(
+        frame, first="first", second="second", response="mark", scale=scale, **columns
+    )
+
+
+def one_survey(make, kind, spread, sampler, seed):
+    default, naive, truth = make(kind, spread, np.random.default_rng([seed, *kind.encode()]))
+    fits = [
+        sample(model, sampler=how, chains=1, seed=seed, progress=False)
+        for model, how in ((default, sampler), (naive, "auto"))
+    ]
+    tables = [fit.worth() for fit in fits]
     covered = [((t["log_lower"] < truth) & (truth < t["log_upper"])).mean() for t in tables]
     widths = [(t["log_upper"] - t["log_lower"]).mean() for t in tables]
-    return *covered, widths[0] / widths[1]
+    method = fits[0].settings["sampler"] + ("" if default.judges else " without tastes")
+    return (*covered, widths[0] / widths[1]), method
+
+
+# For each row, what makes a survey, and the spreads between judges.
+ROWS = {
+    "sliders": (judged, (0, 1)),
+    **dict.fromkeys(("choices", "ties"), (judged, (0, 1, 3))),
+    **dict.fromkeys(("rating", "time", "rank"), (derived, (0.7,))),
+    **dict.fromkeys(
+        ("sliders-600", "choices-600", "ties-600"), (partial(judged, judges=600), (1,))
+    ),
+    **dict.fromkeys(SPARSE, (sparse, (0.5, 1))),
+}
 
 
 def main():
-    cases = [(judged, "sliders", taste) for taste in (0, 1)]
-    cases += [(judged, kind, taste) for kind in ("choices", "ties") for taste in (0, 1, 3)]
-    cases += [(derived, kind, 0.7) for kind in ("rating", "time", "rank")]
-    cases = [case for case in cases if case[1] in (sys.argv[1:] or case)]
-    heading("Answers", "Spread between judges", "Default", "Independence", "Width ratio")
-    with pool() as executor:
-        for case in cases:
-            found = executor.map(partial(one_survey, *case), range(SURVEYS), chunksize=10)
-            default, naive, ratio = np.mean(list(found), axis=0)
-            row(case[1], case[2], f"{default:.1%}", f"{naive:.1%}", f"{ratio:.2f}")
+    options = study_parser(__doc__, ROWS).parse_args()
+    heading("Answers", "Spread between judges", "Default", "Independence", "Width ratio", "Method")
+    with pool(options.processes) as executor:
+        for name in options.rows:
+            make, spreads = ROWS[name]
+            for spread in spreads:
+                job = partial(one_survey, make, name.removesuffix("-600"), spread, options.sampler)
+                found = executor.map(job, range(options.replications or SURVEYS), chunksize=5)
+                figures, methods = zip(*found, strict=True)
+                default, naive, ratio = np.mean(figures, axis=0)
+                ran = ", ".join(f"{method} {n}" for method, n in Counter(methods).items())
+                row(name, spread, f"{default:.1%}", f"{naive:.1%}", f"{ratio:.2f}", ran)
 
 
 if __name__ == "__main__":
