@@ -238,7 +238,9 @@ def _add_sampling(add: Add) -> None:
     ):
         add(f"--{name}", type=int, metavar="N", help=words)
     add(
-        "--sampler", choices=["auto", "nuts", "pymc"], help="the library's engine, or PyMC's (auto)"
+        "--sampler",
+        choices=["auto", "nuts", "marginal", "pymc"],
+        help="the library's NUTS, draws with the tastes integrated out, or PyMC's NUTS (auto)",
     )
     add("--target-accept", type=float, metavar="P", help="the sampler's acceptance rate")
 
