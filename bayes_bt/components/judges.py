@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_bt.components.base import Component, Request
+from bayes_bt.components.repeats import Repeats
 from bayes_bt.data.records import Records, components
 from bayes_bt.design.effects import (
     Effect,
@@ -55,8 +56,9 @@ class Judges(Component):
         self._data, self._density = request.data, request.density
         self._rival = next(filter(None, (each.joins_answers for each in request.built)), None)
         self.chosen: JudgeEffects | None
+        self._grounds = ""
         if request.options["judges"] == "auto":
-            self.chosen = JudgeEffects() if judges_repeat(self._data) and not self._rival else None
+            self.chosen = self._choose(request)
         else:
             self.chosen = request.option("judges", JudgeEffects)
         if self.chosen is None:
@@ -79,15 +81,34 @@ class Judges(Component):
         if self.chosen:
             own = {"taste": self.chosen.taste, "use of the scale": self.chosen.scale_use}
             line = f"each has their own {' and '.join(name for name, has in own.items() if has)}"
-            if hints and self.options["judges"] == "auto":
-                line += " (chosen because judges answer more than once; judges=None turns it off)"
+            if hints and self._grounds:
+                line += f" (chosen because {self._grounds}; judges=None turns it off)"
         elif self._data.discount is not None:
             line = "derived pairs are discounted for their overlap"
         elif self._rival:
             return []
         else:
             line = "answers are treated as independent"
+            if self._grounds:
+                line += f", since {self._grounds}"
+                line += "; judges=JudgeEffects() adds tastes" if hints else ""
         return [f"Judges: {line}."]
+
+    def _choose(self, request: Request) -> JudgeEffects | None:
+        """What "auto" comes to. It reads the design and never the answers."""
+        data = request.data
+        if self._rival or data.discount is not None or len(data.judges) < 2:
+            return None
+        if {"taste", "taste_scale"} & {*self.options["priors"]}:
+            self._grounds = "it was given a prior"
+            return JudgeEffects()
+        repeats = Repeats(data)
+        reason = repeats.matter(request.effects.values())
+        self._grounds = reason or (
+            f"judges seldom meet an object twice (repeats {repeats.overall:.2f}; tastes matter "
+            f"above {repeats.limit})"
+        )
+        return JudgeEffects() if reason else None
 
 
 def judges_repeat(data: Records) -> bool:
