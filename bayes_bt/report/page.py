@@ -97,8 +97,6 @@ def _attempt(section: Callable[[], Any]) -> Any:
 
 
 def _sensitivity(fit: Fit, progress: bool) -> dict[str, pd.DataFrame]:
-    settings = fit.refit_settings
-    settings["draws"] = min(settings["draws"], 500)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the page reports it
         table = slope_sensitivity(
@@ -106,8 +104,9 @@ def _sensitivity(fit: Fit, progress: bool) -> dict[str, pd.DataFrame]:
             most_skipped(fit.model, _VARIED_OBJECTS),
             _SLOPES,
             seed=fit.settings["seed"],
+            sampler=fit.refit_settings["sampler"],
             progress=progress,
-            **settings,
+            rough=True,
         )
     return {"table": table, "tips": tipping_points(table)}
 

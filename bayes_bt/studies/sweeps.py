@@ -11,17 +11,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_bt.checks.mixing import mixing
 from bayes_bt.comparison.jobs import run_jobs
 from bayes_bt.components.skips import MCAR, MNAR, CompleteCases
 from bayes_bt.design.effects import holds_any
 from bayes_bt.distributions import Prior
 from bayes_bt.errors import ConvergenceWarning, SpecError, require_choice
+from bayes_bt.fit import Fit
 from bayes_bt.fitting.sampling import choose_seed
 from bayes_bt.model import Model
 from bayes_bt.results.base import WHOSE
 from bayes_bt.results.quantities import At, Of, covariate_values
 
 _SLOPES = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
+# Giving `tune` rules out retries. An ESS of 100 knows a mean to a tenth of its posterior SD.
+_ROUGH = {"chains": 2, "draws": 400, "tune": 200}
+_ROUGH_RHAT, _ROUGH_ESS = 1.05, 100
 
 
 def sweep(
@@ -34,6 +39,7 @@ def sweep(
     seed: int | None = None,
     executor: Executor | None = None,
     progress: bool = True,
+    rough: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
     """Refit the model at every combination of these priors and fixed MNAR slopes.
@@ -41,6 +47,9 @@ def sweep(
     Returns one row for each `setting` and object, with the columns of `fit.worth(at, of=of)`
     and `converged`. A refit that fails has its message in `error`, and the others are kept. Every
     refit uses the same seed. Other keywords go to `model.fit`.
+
+    With `rough`, each refit is first tried with two short chains. They are kept if they give every
+    log-worth to a tenth of its posterior SD, however slowly the other parameters mix.
 
     The slopes are added to the model's own skip rates, or to `MCAR()` if it has none. Where the
     rates are by pair, an object's slope goes to each of its pairs.
@@ -58,7 +67,7 @@ def sweep(
     covariate_values(model, at)
     grid = [dict(zip(axes, chosen, strict=True)) for chosen in product(*axes.values())]
     settings |= {"progress": False, "seed": choose_seed(seed)}
-    jobs = [partial(_refit, _variant(model, setting), at, of, settings) for setting in grid]
+    jobs = [partial(_refit, _variant(model, setting), at, of, rough, settings) for setting in grid]
     outcomes = run_jobs(jobs, executor, "once for each setting", progress)
     failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
     if len(failures) == len(grid):
@@ -186,6 +195,17 @@ def _variant(model: Model, setting: Mapping[str, Any]) -> Model:
     return model.replace(priors=priors | swept, missing=missing)
 
 
-def _refit(model: Model, at: At, of: Of, settings: Mapping[str, Any]) -> pd.DataFrame:
-    fit = model.refit(**settings)
-    return fit.worth(at, of=of).reset_index().assign(converged=fit.convergence.ok, error="")
+def _refit(model: Model, at: At, of: Of, rough: bool, settings: dict[str, Any]) -> pd.DataFrame:
+    if rough and _knows_worths(fit := model.refit(**settings | _ROUGH), at, of):
+        converged = True
+    else:
+        fit = model.refit(**settings)
+        converged = fit.convergence.ok
+    return fit.worth(at, of=of).reset_index().assign(converged=converged, error="")
+
+
+def _knows_worths(fit: Fit, at: At, of: Of) -> bool:
+    series = fit.log_worth_values(at, of=of).T.reshape(-1, *fit.parameters.shape[:2])
+    rhat, bulk, _ = mixing(series)
+    mixed = rhat.max() < _ROUGH_RHAT and bulk.min() >= _ROUGH_ESS
+    return bool(mixed) and not fit.convergence.divergences
