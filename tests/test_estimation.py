@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import bayes_bt as bt
+from bayes_bt.errors import EngineError
 from bayes_bt.reference.densities.beta import Beta as ReferenceBeta
 from tests import surveys
 from tests.surveys import BINARY, TIES
@@ -31,6 +33,47 @@ def test_the_crosscheck_fails_when_the_draws_are_off(plain_fit):
     parameters = plain_fit.parameters.copy()
     parameters[..., 0] += 0.03
     assert bt.crosscheck(replace(plain_fit, parameters=parameters)).verdict == "disagree"
+
+
+def test_a_model_too_large_for_ml_gets_the_other_checks_and_can_fail_them(plain_fit, monkeypatch):
+    monkeypatch.setattr("bayes_bt.reference.maximum.MAX_PARAMETERS", 3)
+    check = bt.crosscheck(plain_fit)
+    assert check.lines()[0].endswith("agree (not checked: the estimates).")
+    assert "at most 3 parameters" in repr(check)
+    assert "not identified" not in repr(check)
+    parameters = plain_fit.parameters.copy()
+    parameters[..., 0] += 0.03
+    assert bt.crosscheck(replace(plain_fit, parameters=parameters)).verdict == "disagree"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"judges": bt.JudgeEffects(scale_use=True)}, {"objects": "~ size", "residual": True}],
+    ids=["scale use", "residual"],
+)
+def test_the_likelihoods_are_compared_where_ml_cannot_integrate(options, monkeypatch):
+    def no_engine(model):
+        raise EngineError("compiling would take long")
+
+    monkeypatch.setattr(import_module("bayes_bt.studies.crosscheck"), "target_of", no_engine)
+    model = bt.Model(surveys.survey(TIES), **options)
+    points = abs(np.random.default_rng(0).normal(0, 0.5, (50, model.priors.size)))
+    check = bt.crosscheck(surveys.frozen_fit(model, points))
+    assert [*check.unchecked] == ["the estimates"]
+    # The likelihoods are equal anywhere, but these points are no posterior's draws.
+    assert check.checks["passed"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("errors", "verdict"), [(0.05, "agree"), (0.2, "disagree")])
+def test_with_tastes_the_mode_is_held_against_ml(taste_fit, monkeypatch, errors, verdict):
+    ml = bt.fit_ml(taste_fit.model)
+    point = ml.optimum.point.copy()
+    point[-1] += errors * ml.coefficients().loc["taste_scale", "sd"]
+    mode = replace(ml, optimum=replace(ml.optimum, point=point))
+    monkeypatch.setattr(
+        import_module("bayes_bt.studies.crosscheck"), "find_mode", lambda model, flat: mode
+    )
+    assert bt.crosscheck(taste_fit).verdict == verdict
 
 
 def test_an_unbeaten_object_has_no_estimate_but_a_bias_reduced_one():

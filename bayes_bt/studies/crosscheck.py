@@ -1,7 +1,7 @@
 """Holding the PyMC model against the SciPy reference."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Literal
 
@@ -18,11 +18,12 @@ from bayes_bt.model import Model
 from bayes_bt.results.base import figure
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.estimate import Estimate
-from bayes_bt.results.judge_draws import with_judge_effects
 from bayes_bt.results.quantities import chunked
 from bayes_bt.studies.maximum_likelihood import fit_ml
 
 _MODE_TOLERANCE = 0.01
+# Each side integrates the random effects out approximately, and in its own way.
+_INTEGRATED_MODE_TOLERANCE = 0.1
 _WORTH_CHECK = "posterior log-worths from ML with the priors' pull, in posterior SDs"
 _WORTH_TOLERANCE = 0.5
 _DRAWS = 200
@@ -39,17 +40,27 @@ class Crosscheck:
         By coefficient: `ml` and `ml_se`, the flat-prior `mode`, and `posterior` and `posterior_sd`.
     checks
         Each check's gap, its limit, and whether it passed.
+    unchecked
+        What this model does not allow to be checked, and why. The verdict is on the rest.
     """
 
     verdict: Literal["agree", "disagree", "not identified"]
     table: pd.DataFrame
     checks: pd.DataFrame
     note: str = ""
+    unchecked: dict[str, str] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
-        """Whether there is an estimate, and all checks passed."""
+        """Whether the worths are identified, and all checks that could be made passed."""
         return self.verdict == "agree"
+
+    @property
+    def finding(self) -> str:
+        """The verdict, and what it does not cover."""
+        return self.verdict + (
+            f" (not checked: {'; '.join(self.unchecked)})" if self.unchecked else ""
+        )
 
     def lines(self) -> list[str]:
         """The verdict and its grounds, in words."""
@@ -58,8 +69,9 @@ class Crosscheck:
             for name, row in self.checks.iterrows()
         ]
         return [
-            f"Cross-check with maximum likelihood: {self.verdict}.",
+            f"Cross-check with maximum likelihood: {self.finding}.",
             *grounds,
+            *(f"{name}: not checked. {reason}" for name, reason in self.unchecked.items()),
             *filter(None, [self.note]),
         ]
 
@@ -79,37 +91,50 @@ def crosscheck(subject: Model | Fit, *, seed: int | None = None) -> Crosscheck:
     """Compare a model, or a fit of it, with the independent maximum likelihood fit.
 
     The likelihoods, the compiled one included, must be equal at posterior draws, and the draws must
-    centre the reference's gradient. The flat-prior mode must be the ML estimate, unless effects are
-    integrated out. The posterior log-worths must lie near the ML ones once those are pulled toward
-    the priors, unless there are free slopes or classes.
+    centre the reference's gradient. The flat-prior mode must be the ML estimate. The posterior
+    log-worths must lie near the ML ones once those are pulled toward the priors. Where the model
+    rules out one of the last two checks, the result says so.
     """
     if not isinstance(subject, Model | Fit):
         raise SpecError("crosscheck needs a Model or a Fit.")
     model = subject.model if isinstance(subject, Fit) else subject
+    model.user_terms.refuse("The cross-check", "Use fit.diagnose(), or leave the term out.")
+    ml, note, unchecked = None, "", {}
     try:
-        ml, note = fit_ml(model), ""
+        ml = fit_ml(model)
     except NoEstimateError as error:
-        ml, note = None, str(error)
+        note = str(error)
+    except SpecError as error:
+        unchecked["the estimates"] = _cause(error)
+    identified = not note
     fit = subject if isinstance(subject, Fit) else model.refit(seed=seed)
     coefficients = fit.coefficients()
     draws = coefficients[["estimate", "sd"]].set_axis(["posterior", "posterior_sd"], axis=1)
     checks = _checks_at_draws(fit)
-    table = pd.DataFrame(np.nan, draws.index, ["ml", "ml_se"])
+    table = pd.DataFrame(np.nan, draws.index, [] if unchecked else ["ml", "ml_se"])
     if ml is not None:
         table = (
             _labelled_as(fit, ml).coefficients()[["estimate", "sd"]].set_axis(table.columns, axis=1)
         )
-        if not ml.scales:
+        try:
             table["mode"] = _mode_coefficients(fit)
+        except SpecError as error:
+            unchecked["the flat-prior mode"] = _cause(error)
+        else:
             known = table.dropna(subset="ml")
             gaps = (abs(known["mode"] - known["ml"]) / known["ml_se"]).fillna(np.inf)
-            checks["flat-prior mode from ML, in standard errors"] = (gaps.max(), _MODE_TOLERANCE)
+            limit = _INTEGRATED_MODE_TOLERANCE if ml.scales else _MODE_TOLERANCE
+            checks["flat-prior mode from ML, in standard errors"] = (gaps.max(), limit)
         # Free slopes and classes make posteriors that no normal approximation describes, and the
         # pull of the priors is worked out block by block.
         if len(model.starts) == 1 and not model.priors.named:
-            gaps = abs(draws["posterior"] - _pulled(ml, fit)) / draws["posterior_sd"]
+            gaps = abs(draws["posterior"] - _pulled(ml, draws["posterior"])) / draws["posterior_sd"]
             gaps = gaps[gaps.index.str.startswith("log_worth")]
             checks[_WORTH_CHECK] = (gaps.max(), _WORTH_TOLERANCE)
+        else:
+            unchecked["the posterior log-worths"] = (
+                "Free slopes, classes and priors by name pull them in ways that have no formula."
+            )
     results = pd.DataFrame(checks, ["gap", "limit"]).T
     results["passed"] = results["gap"] <= results["limit"]
     if results.index[~results["passed"]].tolist() == [_WORTH_CHECK]:
@@ -117,20 +142,21 @@ def crosscheck(subject: Model | Fit, *, seed: int | None = None) -> Crosscheck:
             "The two likelihoods are equal, so the likely cause is a strong prior or few data. "
             "See prior_sensitivity(fit)."
         )
-    verdict = "disagree" if not results["passed"].all() else "agree" if ml else "not identified"
+    verdict = "agree" if identified else "not identified"
+    verdict = verdict if results["passed"].all() else "disagree"
     table = table.join(draws).rename_axis(columns=coefficients.columns.name)
-    return Crosscheck(verdict, table, results, note)  # type: ignore[arg-type]
+    return Crosscheck(verdict, table, results, note, unchecked)  # type: ignore[arg-type]
+
+
+def _cause(error: SpecError) -> str:
+    """A refusal's first sentence. Its remedy is for one who asked for what was refused."""
+    return str(error).partition(". ")[0].rstrip(".") + "."
 
 
 def _checks_at_draws(fit: Fit) -> dict[str, tuple[float, float]]:
     """Under any posterior the gradient of its log-density has mean zero."""
-    model, design, points = (
-        fit.model,
-        fit.model.design,
-        with_judge_effects(
-            fit.model, fit.thinned(_DRAWS), fit.generator(None, "crosscheck")
-        ).astype(float),
-    )
+    points = fit.thinned(_DRAWS)
+    model, design, points = fit.model, fit.model.design, points.astype(float)
     vectors, reference = points[:, : design.size], reference_of(model).by_judge
     values, gradients = map(np.array, zip(*map(reference, vectors), strict=True))
     ours = chunked(model.likelihood.total, model.likelihood.width)(vectors)
@@ -160,6 +186,8 @@ def _checks_at_draws(fit: Fit) -> dict[str, tuple[float, float]]:
 
 def _labelled_as(fit: Fit, estimate: Estimate) -> Estimate:
     """Classes of about one size can come in any order."""
+    if fit.model.design.n_classes == 1:
+        return estimate
     at = class_labels.nearest(fit.model, estimate.optimum.point, fit.points.mean(0))
     return replace(estimate, optimum=estimate.optimum.read_at(at))
 
@@ -171,7 +199,7 @@ def _mode_coefficients(fit: Fit) -> pd.Series | float:
         return np.nan
 
 
-def _pulled(ml: Estimate, fit: Fit) -> pd.Series:
+def _pulled(ml: Estimate, posterior: pd.Series) -> pd.Series:
     """The posterior mode if the priors, and the likelihood about the estimate, were normal."""
     model, design = ml.model, ml.model.design
     directions = np.vstack([ml.optimum.spread, 100 * ml.optimum.flat])
@@ -182,8 +210,7 @@ def _pulled(ml: Estimate, fit: Fit) -> pd.Series:
         )
     precision, centre = np.zeros(seen.shape[1]), model.priors.centre()
     for block in model.priors.coefficients:
-        learned = model.priors.scales.get(str(block.prior.scale))
-        spread = fit.points[:, learned.positions].mean() if learned else block.prior.spread
+        spread = posterior[block.prior.scale] if block.prior.scale else block.prior.spread
         precision[block.positions] = spread**-2.0
     weighted = seen[1:] * precision
     step = np.linalg.solve(
