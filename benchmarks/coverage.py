@@ -21,8 +21,8 @@ OBJECTS, WORTHS, JUDGES, SURVEYS = list("ABCDE"), np.array([0.6, 0.3, 0, -0.2, -
 SPARSE = {
     "essays": (partial(essays, 150, 1100, 17), 150, 0),
     "essays-adaptive": (partial(essays, 150, 1100, 17, adaptive=True), 150, 0),
-    "crowd": (partial(crowd, 10_000, 60, 2000), 60, 0.5),
-    "crowd-heavy": (partial(crowd, 10_000, 60, 2000, tail=1.5), 60, 0.5),
+    "crowd": (partial(crowd, 10_000, 120, 2000), 120, 0.5),
+    "crowd-heavy": (partial(crowd, 10_000, 120, 2000, tail=1.5), 120, 0.5),
 }
 
 

@@ -16,8 +16,9 @@ from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Metric
 from bayes_bt.design.effects import Effect
 
-# Strong tastes give choices an r of 0.25. Finer answers hide less of a taste, and r nears 0.5.
-_FEW_FOR_CHOICES, _FEW_FOR_MARKS = 1.5, 1.25
+# Strong tastes give choices an r of 0.25. Finer answers hide less of a taste, so r nears 0.5, and
+# their intervals have less to spare, since tastes also change the shape of their distribution.
+_FEW_FOR_CHOICES, _FEW_FOR_MARKS = 1.5, 1.1
 _FALSE_ALARM = 0.01
 
 
