@@ -76,6 +76,17 @@ def test_with_tastes_the_mode_is_held_against_ml(taste_fit, monkeypatch, errors,
     assert bt.crosscheck(taste_fit).verdict == verdict
 
 
+def test_an_unbeaten_group_is_named_with_no_search_and_one_tie_gives_it_an_estimate(monkeypatch):
+    frame = pd.DataFrame(
+        {"first": [*"AABBCCDDA"], "second": [*"BBCCAAEED"], "answer": [1, -1] * 4 + [-1]}
+    )
+    tied = pd.concat([frame, frame.tail(1).assign(answer=0)], ignore_index=True)
+    assert bt.fit_ml(bt.Model(surveys.long(tied, TIES, judge=None))).worth().notna().all(axis=None)
+    monkeypatch.setattr("bayes_bt.reference.maximum.Reference.maximise", None)
+    with pytest.raises(bt.NoEstimateError, match=r"log_worth\[D\].*log_worth\[E\]"):
+        bt.fit_ml(bt.Model(surveys.long(frame, BINARY, judge=None)))
+
+
 def test_an_unbeaten_object_has_no_estimate_but_a_bias_reduced_one():
     frame = pd.DataFrame({"first": "A", "second": "B", "answer": [1] * 6})
     model = bt.Model(surveys.long(frame, BINARY, judge=None))

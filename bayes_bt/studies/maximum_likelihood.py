@@ -2,10 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-from scipy import stats
+import numpy as np
+from scipy import sparse, stats
+from scipy.sparse.csgraph import connected_components
 
 from bayes_bt.comparison.comparable import refuse_incomparable, scoring, why_not_nested
-from bayes_bt.errors import SpecError, require_choice
+from bayes_bt.data.scales import Categories
+from bayes_bt.errors import NoEstimateError, SpecError, listing, require_choice
 from bayes_bt.fitting.estimation import maximise_reference
 from bayes_bt.model import Model
 from bayes_bt.results.estimate import Estimate
@@ -20,7 +23,37 @@ def fit_ml(model: Model, bias: Literal["corrected", "reduced"] | None = None) ->
     require_choice("bias", bias, (None, "corrected", "reduced"))
     if not isinstance(model, Model):
         raise SpecError("fit_ml needs a Model; for a fit, pass fit.model.")
+    if bias != "reduced":
+        _refuse_unbeaten(model)
     return maximise_reference(model, bias)
+
+
+def _refuse_unbeaten(model: Model) -> None:
+    """Ford's condition. A search would find the same, but with many objects it takes minutes."""
+    data, size = model.data, len(model.data.objects)
+    joint = any(model.options[name] for name in ("classes", "dependence", "terms"))
+    if (
+        joint
+        or model.skipping
+        or model.options["objects"]
+        or not isinstance(data.scale, Categories)
+    ):
+        return
+    # Any answer short of the strongest against an object holds its worth up.
+    forward, back = data.share > 0, data.share < 1
+    held = np.r_[data.first[forward], data.second[back]]
+    against = np.r_[data.second[forward], data.first[back]]
+    edges = sparse.coo_array((np.ones(len(held)), (held, against)), (size, size))
+    n_groups, group = connected_components(edges, connection="strong")
+    if n_groups > 1:
+        apart = [
+            f"log_worth[{name}]" for name in data.objects[group != np.bincount(group).argmax()]
+        ]
+        raise NoEstimateError(
+            "The maximum likelihood estimate does not exist: some objects always win or always "
+            f"lose against the rest, so the likelihood rises without end in {listing(apart)}. "
+            "Use model.fit(), whose priors keep the worths finite."
+        )
 
 
 class LikelihoodRatio(NamedTuple):
