@@ -254,8 +254,9 @@ class Fit(Result):
             "comparison" (the default) predicts another answer from the same judge. "judge"
             predicts all the answers of a new one, whose effects are integrated out.
         refit
-            Whether observations with a bad Pareto k are scored by refits: one each, or in ten
-            folds if there are more. Their k then reads 0, if the refit converged.
+            Whether a bad Pareto k is mended. First the judges' tastes are integrated out, which
+            is mostly enough. Observations that still have one are scored by refits: one each, or
+            in ten folds if there are more. Their k then reads 0, if the refit converged.
         executor, progress
             Where to run the refits, and whether to say how far they have come.
         """

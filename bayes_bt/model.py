@@ -60,8 +60,8 @@ class Model:
     dependence
         `Dependence()`, between the answers of one judge to pairs that share an object.
     judges
-        "auto" adds `JudgeEffects()` if several judges answer more than once, and neither
-        dependence nor classes is asked for. None treats all answers as independent.
+        "auto" adds `JudgeEffects()` where judges meet the same objects often enough for tastes to
+        matter, and neither dependence nor classes is asked for. None treats answers as independent.
     classes
         `LatentClasses(n)`.
     priors

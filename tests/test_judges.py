@@ -44,9 +44,9 @@ def test_the_integrated_likelihood_matches_quadrature(scale):
     assert estimate.log_likelihood == pytest.approx(np.log(by_judge).sum(), abs=0.1)
 
 
-def test_the_joint_mode_is_refused(taste_fit):
+def test_a_joint_mode_is_refused(taste_fit):
     with pytest.raises(bt.SpecError, match="fit_ml"):
-        taste_fit.model.mode()
+        taste_fit.model.replace(judges=bt.JudgeEffects(scale_use=True)).mode()
 
 
 def test_intervals_widen_in_line_with_clustered_errors(taste_fit):

@@ -48,8 +48,7 @@ def test_what_needs_a_judges_effects_agrees_too(fits):
         # Four Monte Carlo errors of 1,000 draws a side. The ends also lack a judge's skewness.
         assert (abs(ours[column] - theirs[column]) < 4 * np.sqrt(2 / 1000) * width / 3.92).all()
         np.testing.assert_allclose(ours["upper"] - ours["lower"], width, rtol=0.15)
-    by_answer = exact.loo(refit=False)
-    assert quick.loo().elpd == pytest.approx(by_answer.elpd, abs=0.25 * by_answer.se)
+    assert quick.loo().elpd == pytest.approx(exact.loo().elpd, rel=0.01)
     assert quick.loo("judge").elpd == pytest.approx(exact.loo("judge").elpd, abs=1)
     np.testing.assert_allclose(*(fit.predictive_check()["expected"] for fit in fits), atol=0.005)
 
@@ -126,3 +125,21 @@ def test_the_flat_marginal_mode_is_the_maximum_likelihood_estimate(name, request
     assert (abs(ours["estimate"] - theirs["estimate"]) < 0.1 * theirs["sd"]).all()
     assert mode.log_likelihood == pytest.approx(ml.log_likelihood, abs=0.5)
     assert model.mode().method == "marginal posterior mode"
+
+
+@pytest.mark.parametrize("scale", [METRIC, TIES])
+def test_an_answer_left_out_is_the_ratio_of_its_judges_integrals(scale):
+    frame = surveys.frame_of(scale, judges=3, skipped=0.15).assign(n=np.arange(18) % 2 + 1)
+    model = bt.Model(surveys.long(frame, scale, count="n"), missing=bt.MNAR(slopes={"A": 1}))
+    point = np.append(surveys.random_vector(model)[model.design.shared_positions], 1.5)
+
+    def total(count):
+        integral = JudgeIntegral(model.counting(count).likelihood, model.priors, point)
+        return integral.by_judge(point[None], 2048).sum()
+
+    count = model.data.count
+    expected = [total(count) - total(count - row) for row in np.eye(len(count))]
+    integral = JudgeIntegral(model.likelihood, model.priors, point, by_row=True)
+    np.testing.assert_allclose(
+        integral.left_out(point[None], np.arange(18))[0], expected, atol=0.05
+    )

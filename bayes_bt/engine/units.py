@@ -17,7 +17,7 @@ from bayes_bt.design.terms import combine
 from bayes_bt.errors import SpecError
 from bayes_bt.posterior.parts import Cells
 
-MAX_EFFECTS = 600
+MAX_EFFECTS = 250
 _BATCH_CELLS = 4000
 
 

@@ -12,6 +12,7 @@ from bayes_bt.engine.units import MAX_EFFECTS
 from bayes_bt.errors import SpecError
 from bayes_bt.fit import Fit
 from bayes_bt.progress import announce
+from bayes_bt.results.judge_draws import can_integrate_tastes
 
 if TYPE_CHECKING:
     from bayes_bt.model import Model
@@ -54,6 +55,6 @@ def _obstacle(model: Model) -> str | None:
         return reason
     if len(model.starts) > 1:
         return "free slopes may give the posterior several modes"
-    if np.bincount(np.asarray(model.design.judge_effects[0].owners)).max() > MAX_EFFECTS:
+    if not can_integrate_tastes(model):
         return f"a judge saw more than {MAX_EFFECTS} objects"
     return None

@@ -62,10 +62,7 @@ def sample(
     _refuse_bad_settings(draws, chains, tune, target_accept, cores)
     cores, too_large = cores or _usable_cores(), _too_large(model, draws, chains, tune)
     asked = {"draws": int(draws), "chains": int(chains), "seed": choose_seed(seed)}
-    # Whoever tunes NUTS wants it.
-    if sampler == "marginal" or (
-        sampler == "auto" and not (tune or target_accept) and suits(model)
-    ):
+    if sampler == "marginal" or (sampler == "auto" and suits(model)):
         fit = checked(approximate(model, asked, cores, progress), "marginal")
         if fit.convergence.ok or sampler == "marginal" or too_large:
             return fit

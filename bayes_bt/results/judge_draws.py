@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayes_bt.engine.judge_integral import JudgeIntegral
+from bayes_bt.engine.units import MAX_EFFECTS
 from bayes_bt.errors import SpecError
 
 if TYPE_CHECKING:
@@ -20,6 +21,20 @@ _MAX_DOUBLES = 20_000_000
 def lacks_judge_effects(model: Model, points: np.ndarray) -> bool:
     """Whether these parameter vectors hold only what the judges share."""
     return bool(points.shape[-1] < model.priors.size)
+
+
+def can_integrate_tastes(model: Model) -> bool:
+    """Whether tastes are the judges' only effect, and no judge has too many."""
+    effects = model.design.judge_effects
+    if len(effects) != 1 or not effects[0].of_worth:
+        return False
+    return bool(np.bincount(np.asarray(effects[0].owners)).max() <= MAX_EFFECTS)
+
+
+def without_judge_effects(model: Model, points: np.ndarray) -> np.ndarray:
+    """Whole parameter vectors, less the judges' effects."""
+    design = model.design
+    return np.hstack([points[:, design.shared_positions], points[:, design.size :]]).astype(float)
 
 
 def with_judge_effects(model: Model, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:

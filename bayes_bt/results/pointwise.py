@@ -25,8 +25,8 @@ _BLOCK = 8_000_000
 _NODES, _FINE_NODES, _FINE_DRAWS = 32, 512, 8
 # An approximate fit's posterior is narrow, so that error hardly changes at all.
 _NODES_IF_NARROW = 8
-# Rows times draws. One judge among so many moves the posterior too little to need more draws.
-_AFFORDABLE, _FEWEST_DRAWS = 8_000_000, 200
+# Rows times draws. Where that is many, one judge moves the posterior too little to need more.
+_AFFORDABLE, _FEWEST_DRAWS, _FEWEST_IF_NARROW = 8_000_000, 1000, 200
 
 
 class Observations(ABC):
@@ -159,8 +159,10 @@ class _Judges(Observations):
             yield self._by_judge(model.counting(count).likelihood, points, judges)
 
     def affordable(self, fit: Fit) -> np.ndarray:
-        most = max(_AFFORDABLE // len(self._model.data), _FEWEST_DRAWS)
-        return fit.thinned(most) if fit.is_approximate else fit.points
+        if not self._model.judges:
+            return fit.points
+        fewest = _FEWEST_IF_NARROW if fit.is_approximate else _FEWEST_DRAWS
+        return fit.thinned(max(_AFFORDABLE // len(self._model.data), fewest))
 
     def count_without(self, left_out: np.ndarray) -> np.ndarray:
         data = self._model.data

@@ -18,6 +18,7 @@ from bayes_bt.model import Model
 from bayes_bt.results.base import figure
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.estimate import Estimate
+from bayes_bt.results.judge_draws import with_judge_effects
 from bayes_bt.results.quantities import chunked
 from bayes_bt.studies.maximum_likelihood import fit_ml
 
@@ -26,7 +27,7 @@ _MODE_TOLERANCE = 0.01
 _INTEGRATED_MODE_TOLERANCE = 0.1
 _WORTH_CHECK = "posterior log-worths from ML with the priors' pull, in posterior SDs"
 _WORTH_TOLERANCE = 0.5
-_DRAWS = 200
+_DRAWS, _APPROXIMATE_DRAWS = 200, 5
 _FALSE_ALARM = 1e-4
 
 
@@ -91,9 +92,10 @@ def crosscheck(subject: Model | Fit, *, seed: int | None = None) -> Crosscheck:
     """Compare a model, or a fit of it, with the independent maximum likelihood fit.
 
     The likelihoods, the compiled one included, must be equal at posterior draws, and the draws must
-    centre the reference's gradient. The flat-prior mode must be the ML estimate. The posterior
-    log-worths must lie near the ML ones once those are pulled toward the priors. Where the model
-    rules out one of the last two checks, the result says so.
+    centre the reference's gradient. (An approximate fit has only the first of those checks.) The
+    flat-prior mode must be the ML estimate. The posterior log-worths must lie near the ML ones once
+    those are pulled toward the priors. Where the model rules out one of the last two checks, the
+    result says so.
     """
     if not isinstance(subject, Model | Fit):
         raise SpecError("crosscheck needs a Model or a Fit.")
@@ -155,11 +157,16 @@ def _cause(error: SpecError) -> str:
 
 def _checks_at_draws(fit: Fit) -> dict[str, tuple[float, float]]:
     """Under any posterior the gradient of its log-density has mean zero."""
-    points = fit.thinned(_DRAWS)
+    points = fit.thinned(_APPROXIMATE_DRAWS if fit.is_approximate else _DRAWS)
+    points = with_judge_effects(fit.model, points, fit.generator(None, "crosscheck"))
     model, design, points = fit.model, fit.model.design, points.astype(float)
     vectors, reference = points[:, : design.size], reference_of(model).by_judge
     values, gradients = map(np.array, zip(*map(reference, vectors), strict=True))
     ours = chunked(model.likelihood.total, model.likelihood.width)(vectors)
+    limit = 1e-6 + 1e-9 * abs(ours).max()
+    checks = {"log-likelihoods at posterior draws differ by": (abs(values - ours).max(), limit)}
+    if fit.is_approximate:  # no compiled code made its draws, and its judges' are only normal
+        return checks
     gradients += model.priors.gradient(points)
     # Summed over the classes, whose labels were put in order after sampling.
     shared = np.hstack(
@@ -170,17 +177,12 @@ def _checks_at_draws(fit: Fit) -> dict[str, tuple[float, float]]:
         ]
     )
     z = abs(shared.mean(0)) / shared.std(0, ddof=1) * np.sqrt(len(points))
-    limit, compiled = 1e-6 + 1e-9 * abs(ours).max(), {}
     with suppress(EngineError):  # then no compiled code made the draws
         found = [*map(target_of(model).log_likelihood, points)]
-        compiled["the compiled log-likelihood differs by"] = (abs(values - found).max(), limit)
-    return {
-        "log-likelihoods at posterior draws differ by": (abs(values - ours).max(), limit),
-        **compiled,
-        "mean reference gradient over the draws, in standard errors": (
-            z.max(),
-            stats.t.isf(_FALSE_ALARM / 2 / len(z), len(points) - 1),
-        ),
+        checks["the compiled log-likelihood differs by"] = (abs(values - found).max(), limit)
+    by_chance = stats.t.isf(_FALSE_ALARM / 2 / len(z), len(points) - 1)
+    return checks | {
+        "mean reference gradient over the draws, in standard errors": (z.max(), by_chance)
     }
 
 
