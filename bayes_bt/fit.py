@@ -150,7 +150,10 @@ class Fit(Result):
 
     @property
     def convergence(self) -> Convergence:
-        """R-hat, effective sample sizes and divergences."""
+        """R-hat, effective sample sizes and divergences, or an approximation's check of itself."""
+        if self.is_approximate:
+            count, error = len(self.points), self.settings["error"]
+            return Convergence(np.nan, count, count, 0, 0, count, approximation_error=error)
         return Convergence(**self.settings["convergence"])
 
     @property

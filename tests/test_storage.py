@@ -230,3 +230,13 @@ def test_a_command_writes_its_files_after_its_reader_has_left(tmp_path):
     os.close(writer)
     assert status == 0
     assert len(bt.load(tmp_path / "fit.nc").worth()) == len(pd.read_csv(tmp_path / "worths.csv"))
+
+
+def test_an_approximate_fit_of_format_2_still_means_what_it_meant():
+    path = DATA / "format_2.nc"
+    fit, stored = bt.load(path), xr.load_datatree(path, engine="h5netcdf")
+    log_worth = stored["posterior"]["population_log_worth"].mean(["chain", "draw"])
+    np.testing.assert_allclose(fit.worth()["log_worth"], log_worth, atol=1e-4)
+    assert fit.is_approximate and fit.convergence.ok
+    assert fit.model.priors["log_worth[A]"] == bt.Prior("Normal", mu=0.5, sigma=0.2)
+    assert len(fit.judge_worths(["j0"])) == 3

@@ -118,13 +118,8 @@ class Convergence:
 
 
 def assess(fit: Fit) -> Convergence:
-    """Check all that the fit reports."""
+    """Check all that a fit by Markov chains reports."""
     model, points, statistics = fit.model, fit.points, fit.statistics
-    if fit.is_approximate:
-        count, error = len(points), fit.settings["error"]
-        return Convergence(
-            np.nan, count, count, 0, 0, count, judge_rhat=np.nan, approximation_error=error
-        )
 
     def measure(values: np.ndarray, *, rhat_only: bool = False) -> np.ndarray:
         series = np.moveaxis(values.reshape(*fit.parameters.shape[:2], -1), -1, 0)

@@ -63,7 +63,8 @@ def sample(
     cores, too_large = cores or _usable_cores(), _too_large(model, draws, chains, tune)
     asked = {"draws": int(draws), "chains": int(chains), "seed": choose_seed(seed)}
     if sampler == "marginal" or (sampler == "auto" and suits(model)):
-        fit = checked(approximate(model, asked, cores, progress), "marginal")
+        record = asked | {"sampler": "marginal", "versions": _versions()}
+        fit = approximate(model, record, cores, progress)
         if fit.convergence.ok or sampler == "marginal" or too_large:
             return fit
         announce("The quick approximation failed its check, so NUTS will run.", progress)
