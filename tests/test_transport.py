@@ -4,16 +4,18 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import bayes_bt as bt
 from bayes_bt.engine import native
 from bayes_bt.engine.hierarchy import Hierarchy, Runs
-from bayes_bt.engine.transport import Transport
+from bayes_bt.engine.transport import Growth, Linear, Transport
 from bayes_bt.fitting.sampling import target_of
 from tests import surveys
 from tests.surveys import METRIC
 
-STEPS = ("linear", "parents", "zero-sum", "sinh")
+STEPS = ("linear", "parents", "zero-sum", "sinh", "growth")
+NOISE = 0.7 * np.eye(13)[0]
 
 
 @numba.cfunc(native.DENSITY)
@@ -33,16 +35,22 @@ def transport_with(steps, information=3.0):
     parents = np.full(13, -1)
     if "parents" in steps:
         parents[5:] = [2, 3, 4, 2, 3, 4, 5, 9]
-    hierarchy = Hierarchy(runs, np.full(13, 1.5), [], [], np.zeros(13, bool), parents)
-    order = linear = crossover = None
+    blocks = [range(1), range(1, 2), range(2, 5), range(5, 11), range(11, 13)]
+    hierarchy = Hierarchy(runs, np.full(13, 1.5), blocks, [], np.zeros(13, bool), parents, NOISE)
+    linear = crossover = growth = None
     if "linear" in steps:
-        order = np.array([0, 8, 9, 10, 1, 2, 3, 4, 5, 6, 7, 11, 12])
-        linear = np.eye(4, 13) + rng.normal(0, 0.2, (4, 13))
+        dense, regression = np.array([0, 8, 9, 10]), rng.normal(0, 0.2, (4, 13))
+        regression[:, dense] = 0
+        stored = (regression > 0) | (np.arange(4) == 1)[:, None]  # one row is stored whole
+        regression = sparse.csr_array((regression[stored], np.nonzero(stored)), (4, 13))
+        linear = Linear(dense, np.tril(np.eye(4) + rng.normal(0, 0.2, (4, 4))), regression)
+    if "growth" in steps:
+        growth = Growth(NOISE, np.repeat([0, 0.8, 1, 0.6, 1.2], [1, 1, 3, 6, 2]))
     if "sinh" in steps:
         crossover = np.r_[2.0, 0.7, np.zeros(11)]
     mode, information = rng.normal(0, 0.5, 13), rng.uniform(0, information, 13)
     density = native.Bound(lopsided, [])
-    return Transport(density, hierarchy, mode, information, order, linear, crossover)
+    return Transport(density, hierarchy, mode, information, linear, crossover, growth)
 
 
 def assert_exact(transport, points):

@@ -25,6 +25,8 @@ from bayes_bt.options import Option
 
 # With more objects than this the sampler cannot whiten the worths as a whole.
 _MANY_OBJECTS = 300
+# Two tastes add 2 sigma^2 to the variance of eta, and a logistic curve is near a normal of SD 1.7.
+_TASTE_NOISE = 2 / 1.7**2
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,7 @@ def _taste(data: Records, worth: Effect) -> Effect:
         shifts={"eta": 1.0},
         sides=2,
         of_worth=True,
-        hints=Hints(parents=(worth.name, objects) if follows else None),
+        hints=Hints(parents=(worth.name, objects) if follows else None, noise=_TASTE_NOISE),
         rebuild=lambda rows: _taste(rows, worth),
     )
 

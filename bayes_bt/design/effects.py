@@ -70,11 +70,15 @@ class Hints:
         Whether the data decide each coefficient, so that the centred form samples best.
     parents
         An effect, and for each level the one of its levels that the data see only in a sum with it.
+    noise
+        If a random effect with spread sigma blurs the answers, the k for which other coefficients
+        may have to grow as sqrt(1 + k sigma^2) to make up for it.
     """
 
     many_modes: bool = False
     well_measured: bool = False
     parents: tuple[str, np.ndarray] | None = None
+    noise: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,6 +40,8 @@ class Hierarchy:
     parents
         For each parameter, the one in an earlier run that the likelihood reads it in a sum with;
         or -1.
+    noise
+        For each log scale, its block's `Hints.noise`. Zero elsewhere.
     """
 
     runs: Runs
@@ -48,6 +50,12 @@ class Hierarchy:
     random: list[bool]
     needs_pilot: np.ndarray
     parents: np.ndarray
+    noise: np.ndarray
+
+    @property
+    def n_scales(self) -> int:
+        """How many log scales the vector starts with."""
+        return int(self.runs.scale.max()) + 1
 
     @property
     def scale_of(self) -> np.ndarray:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from bayes_bt.engine.hierarchy import Hierarchy
 from bayes_bt.engine.native import Bound
-from bayes_bt.engine.transport import Transport
+from bayes_bt.engine.transport import Growth, Linear, Transport
 from bayes_bt.optimum import ascend
 
 _PROBES = 16
@@ -15,6 +16,8 @@ _MAX_DENSE = 600
 # Random effects are nearly independent given the rest, so a large matrix would gain them little.
 _MAX_DENSE_RANDOM = 150
 _LOG_SCALE_STEP = 0.7
+# What the regression's dropped entries may add to a dense parameter's precision, as a share of it.
+_NEGLIGIBLE = 0.02
 # The dense matrix is read twice for each gradient, so it must not outweigh the likelihood.
 _MAX_LINEAR_ENTRIES = 1_500_000
 
@@ -29,9 +32,10 @@ def locate(density: Bound, hierarchy: Hierarchy, starts: Sequence[np.ndarray]) -
     return max(climbs, key=lambda transport: transport(np.zeros(len(transport.mode)))[0])
 
 
-def whiten(diagonal: Transport, hierarchy: Hierarchy) -> Transport:
-    """Add the linear part, from the curvature at the mode."""
-    size = len(diagonal.mode)
+def whiten(diagonal: Transport, hierarchy: Hierarchy, growth: Growth | None = None) -> Transport:
+    """Add the growth, and then the linear part from the curvature at the mode."""
+    fitted = diagonal.density, hierarchy, diagonal.mode, diagonal.information
+    diagonal, size = Transport(*fitted, growth=growth), len(diagonal.mode)
     dense = _dense_positions(hierarchy, size)
     local = np.setdiff1d(np.arange(size), dense)
     curvature = _curvature(diagonal, np.zeros(size))
@@ -54,17 +58,27 @@ def whiten(diagonal: Transport, hierarchy: Hierarchy) -> Transport:
     eigenvalues, axes = np.linalg.eigh((marginal + marginal.T) / 2)
     # On a ridge or a saddle, no direction is taken to be wider than the prior allows.
     prior = hierarchy.spread(diagonal.mode)[dense] ** -2 / diagonal.precision[dense]
-    factor = (axes / np.sqrt(np.maximum(eigenvalues, 0.25 * prior @ axes**2))).T
-    linear = np.hstack([factor, factor @ regression / np.sqrt(diagonal.precision[local])])
-    order = np.concatenate([dense, local])
+    covariance = axes / np.maximum(eigenvalues, 0.25 * prior @ axes**2) @ axes.T
+    following = np.zeros((len(dense), size))
+    following[:, local] = regression
+    kept = _worth_keeping(following * np.sqrt(np.diag(covariance))[:, None])
+    entries = (following / np.sqrt(diagonal.precision))[kept], np.nonzero(kept)
+    linear = Linear(dense, np.linalg.cholesky(covariance), sparse.csr_array(entries, kept.shape))
     governed = hierarchy.by_scale(np.ones(size))
     # The spread at which a typical governed parameter's prior and data weigh the same, at most 1.
     crossover = np.sqrt(
         governed / np.maximum(hierarchy.by_scale(diagonal.information), governed + 1e-9)
     )
-    return Transport(
-        diagonal.density, hierarchy, diagonal.mode, diagonal.information, order, linear, crossover
-    )
+    return Transport(*fitted, linear, crossover, growth)
+
+
+def _worth_keeping(regression: np.ndarray) -> np.ndarray:
+    """Which standardised coefficients matter: a taste follows few worths but its own."""
+    squares = np.sort(regression**2)
+    negligible = np.where(squares.cumsum(1) <= _NEGLIGIBLE, squares, 0).max(1, keepdims=True)
+    kept = regression**2 > negligible
+    # A whole row is read by vector instructions, and so as quickly as a fraction of one.
+    return kept | (kept.mean(1, keepdims=True) > 0.2)
 
 
 def _climb(density: Bound, hierarchy: Hierarchy, x: np.ndarray) -> Transport:

@@ -8,27 +8,19 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
+from bayes_bt.design.effects import Hints
 from bayes_bt.engine.compile import CompiledDensity
 from bayes_bt.engine.graph import density_graph, ordered_blocks
 from bayes_bt.engine.hierarchy import Hierarchy, Runs
 from bayes_bt.engine.nuts import Chains, run_chains
-from bayes_bt.engine.precondition import locate, whiten
+from bayes_bt.engine.pilot import refine
+from bayes_bt.engine.precondition import locate
 from bayes_bt.engine.transport import Transport
 from bayes_bt.optimum import Optimum, ascend, newton, restricted
 from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.posterior.priors import Block, Priors
 
 _THREAD_POOLS = ThreadpoolController()
-_PILOT_RUNS = 2
-_PILOT: dict[str, Any] = {
-    "draws": 30,
-    "tune": 70,
-    "thin": 1,
-    "chains": 2,
-    "seed": 0,
-    "maxdepth": 6,
-    "progress_bar": False,
-}
 
 
 class Target:
@@ -52,7 +44,10 @@ class Target:
             CompiledDensity(density_graph(likelihood, priors)),
             ordered_blocks(priors),
         )
-        self._hierarchy = _hierarchy(blocks)
+        effects = likelihood.design.effects
+        self._hints = [effects[block.effect].hints if block.effect else Hints() for block in blocks]
+        self._hierarchy = _hierarchy(blocks, self._hints)
+        self._cores: int | None = None
         self._positions = np.concatenate([block.positions for block in blocks])
         self._n_scales = len(priors.scales)
         self._template = starts[0]
@@ -78,9 +73,12 @@ class Target:
 
     def sample(self, **settings: Any) -> Chains:
         """Draws of the parameters."""
+        self._cores = settings.get("cores")
         if (self._hierarchy.parents >= 0).any():
             # Thousands of quick directions would end a trajectory before the slow ones had moved.
             settings["mindepth"] = 6
+        elif self._hierarchy.noise.any() and any(hints.many_modes for hints in self._hints):
+            settings["mindepth"] = 5
         # BLAS threads would fight the chains for the cores, and their number changes the rounding.
         with _THREAD_POOLS.limit(limits=1):
             chains = run_chains(self._whitened, **settings)
@@ -105,15 +103,7 @@ class Target:
 
     @cached_property
     def _whitened(self) -> Transport:
-        transport, needs_pilot = (
-            whiten(self._diagonal, self._hierarchy),
-            self._hierarchy.needs_pilot,
-        )
-        for _ in range(_PILOT_RUNS if needs_pilot.any() else 0):
-            pilot = run_chains(transport, **_PILOT).draws.mean((0, 1))
-            start = np.where(needs_pilot, pilot, transport.mode)
-            transport = whiten(locate(self._density, self._hierarchy, [start]), self._hierarchy)
-        return transport
+        return refine(self._diagonal, self._hierarchy, self._cores)
 
     def _polish(self, start: np.ndarray, moved: np.ndarray) -> Optimum:
         objective, place = restricted(self._density, start, moved)
@@ -134,7 +124,7 @@ class Target:
         return parameters
 
 
-def _hierarchy(blocks: list[Block]) -> Hierarchy:
+def _hierarchy(blocks: list[Block], hints: list[Hints]) -> Hierarchy:
     scale_at = {block.name: at for at, block in enumerate(blocks) if block.prior.positive}
     runs, spans, start = [], [], 0
     for block in blocks:
@@ -146,13 +136,16 @@ def _hierarchy(blocks: list[Block]) -> Hierarchy:
         start = stops[-1]
     spread = np.concatenate([np.full(len(block.positions), block.prior.spread) for block in blocks])
     positions, parents = np.concatenate([block.positions for block in blocks]), np.full(start, -1)
-    for block, span in zip(blocks, spans, strict=True):
+    noise = np.zeros(start)
+    for block, span, own in zip(blocks, spans, hints, strict=True):
+        if own.noise:
+            noise[scale_at[str(block.prior.scale)]] = own.noise
         if block.parents is not None:
             parents[span] = pd.Index(positions).get_indexer(block.parents)
     needs_pilot = np.concatenate(
         [np.full(len(block.positions), block.multiplies) for block in blocks]
     )
-    # The transport's Jacobian misjudges the scales once parameters multiply or absorb each other.
-    needs_pilot[: len(scale_at)] = needs_pilot.any() or (parents >= 0).any()
+    # The transport's Jacobian misjudges the scales once parameters multiply or blur each other.
+    needs_pilot[: len(scale_at)] = needs_pilot.any() or noise.any() or (parents >= 0).any()
     random = [block.random for block in blocks]
-    return Hierarchy(Runs(*np.hstack(runs)), spread, spans, random, needs_pilot, parents)
+    return Hierarchy(Runs(*np.hstack(runs)), spread, spans, random, needs_pilot, parents, noise)
