@@ -65,7 +65,6 @@ def fit_growth(diagonal: Transport, hierarchy: Hierarchy, draws: np.ndarray) -> 
     plain = gradients(np.zeros(size))
     changes = np.column_stack([gradients(row) - plain for row in members])
     exponents = lsq_linear(changes, -plain, bounds=(0, 1)).x
-    print("EXP",exponents.round(2),np.exp(diagonal.mode[noisy]))
     return Growth(hierarchy.noise, exponents @ members)
 
 

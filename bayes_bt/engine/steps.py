@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from bayes_bt.algebra import kernels
 from bayes_bt.engine import native
@@ -51,10 +53,22 @@ class _Fitted(NamedTuple):
     n_scales: int
 
 
+@intrinsic
+def _square_root(context: Any, value: Any) -> Any:
+    """LLVM's own, which it can vectorise. NumPy's is a call to libm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        real = ir.DoubleType()
+        root = builder.module.declare_intrinsic("llvm.sqrt", [real], ir.FunctionType(real, [real]))
+        return builder.call(root, arguments)
+
+    return numba.float64(numba.float64), generate
+
+
 @_step
 def _span(start: int, stop: int) -> range:
-    # A start that cannot be negative spares numba a check at every access, so loops vectorise.
-    return range(max(start, 0), stop)
+    # Unsigned positions spare numba a check at every access, so loops vectorise.
+    return range(np.uint64(start), np.uint64(stop))
 
 
 @_step
@@ -72,7 +86,7 @@ def _whiten(fit: _Fitted, work: np.ndarray, v: Any) -> None:
         work[_Z, fit.dense[row]] = z
         entries = _span(fit.row_ends[row], fit.row_ends[row + 1])
         if len(entries) == size:
-            for at in range(size):
+            for at in _span(0, size):
                 work[_CENTRE, at] += fit.regression[entries.start + at] * z
         else:
             for entry in entries:
@@ -86,7 +100,7 @@ def _pull_back_whiten(fit: _Fitted, work: np.ndarray, by_v: Any) -> None:
     for row in range(n_dense):
         by_z, entries = by_v[fit.dense[row]], _span(fit.row_ends[row], fit.row_ends[row + 1])
         if len(entries) == size:
-            for at in range(size):
+            for at in _span(0, size):
                 by_z += fit.regression[entries.start + at] * work[_BY_CENTRE, at]
         else:
             for entry in entries:
@@ -121,7 +135,7 @@ def _non_centre(fit: _Fitted, work: np.ndarray, block: range, sigma: float) -> f
     """y = m (s / s0)^2 + s z, where s = sigma r. Returns the log Jacobian apart from sigma."""
     log_jacobian = 0.0
     for at in block:
-        root = np.sqrt(1.0 + fit.real[INFORMATION, at] * sigma * sigma)
+        root = _square_root(1.0 + fit.real[INFORMATION, at] * sigma * sigma)
         work[_INVERSE_RATIO, at], work[_RATIO, at] = root, 1.0 / root
     for at in block:
         log_jacobian -= kernels.log(work[_INVERSE_RATIO, at])
@@ -161,7 +175,7 @@ def _widen_means(fit: _Fitted, work: np.ndarray, runs: range, sigma: float) -> f
         work[_RHO, index], work[_MEAN, index] = sum_of_squares, weighted
     for index in runs:
         length = fit.runs[1, index] - fit.runs[0, index]
-        work[_RHO, index] = np.sqrt(length / work[_RHO, index])
+        work[_RHO, index] = _square_root(length / work[_RHO, index])
         work[_MEAN, index] /= length
     for index in runs:
         log_jacobian -= kernels.log(work[_RHO, index])

@@ -78,7 +78,7 @@ class Target:
             # Thousands of quick directions would end a trajectory before the slow ones had moved.
             settings["mindepth"] = 6
         elif self._hierarchy.noise.any() and any(hints.many_modes for hints in self._hints):
-            settings["mindepth"] = 5
+            settings["mindepth"] = 4
         # BLAS threads would fight the chains for the cores, and their number changes the rounding.
         with _THREAD_POOLS.limit(limits=1):
             chains = run_chains(self._whitened, **settings)
