@@ -67,6 +67,31 @@ def test_an_interrupted_fit_gives_no_result_and_stops_the_chains(plain_fit, monk
     assert cancelled
 
 
+def test_a_long_trace_goes_through_a_folder_and_comes_back_the_same(plain_fit, monkeypatch):
+    settings = {"draws": 50, "tune": 50, "thin": 2, "chains": 2, "seed": 1, "progress_bar": False}
+    target = target_of(plain_fit.model)
+    in_memory = target.sample(**settings)
+    monkeypatch.setattr(nuts, "_MAX_IN_MEMORY", 0)
+    monkeypatch.delattr(nuts, "_read_arrow")
+    np.testing.assert_equal(vars(target.sample(**settings)), vars(in_memory))
+
+
+@pytest.mark.parametrize(
+    ("gradient", "progress", "said"),
+    [(0.01, None, True), (0.01, False, False), (1e-5, None, False)],
+)
+def test_a_long_fit_says_how_long_it_will_take(
+    plain_fit, monkeypatch, capsys, gradient, progress, said
+):
+    monkeypatch.setattr("timeit.repeat", lambda *_, **__: [gradient])
+    fit = plain_fit.model.fit(seed=1, cores=1, progress=progress)
+    found = re.findall(r"will take about (\d+) minutes", capsys.readouterr().err)
+    assert len(found) == said
+    if said:
+        minutes = gradient * fit.statistics["n_steps"].sum() / 60
+        assert minutes / 3 < int(found[0]) < 3 * minutes
+
+
 def test_a_short_fit_warns(plain_fit):
     with pytest.warns(bt.ConvergenceWarning, match="effective sample size"):
         plain_fit.model.fit(draws=20, seed=1)

@@ -4,15 +4,15 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from scipy import sparse, special
 
 import bayes_bt as bt
-from bayes_bt.engine import native
+from bayes_bt.engine import native, pilot
 from bayes_bt.engine.hierarchy import Hierarchy, Runs
 from bayes_bt.engine.transport import Growth, Linear, Transport
 from bayes_bt.fitting.sampling import target_of
 from tests import surveys
-from tests.surveys import METRIC
+from tests.surveys import BINARY, METRIC
 
 STEPS = ("linear", "parents", "zero-sum", "sinh", "growth")
 NOISE = 0.7 * np.eye(13)[0]
@@ -27,16 +27,20 @@ def lopsided(size, x, gradient, value, table):
     return 0
 
 
-def transport_with(steps, information=3.0):
+def hierarchy_with(steps):
     """Two scales, three parameters of fixed spread, and three runs under the scales."""
-    rng, ends = np.random.default_rng(0), np.array([0, 1, 2, 5, 8, 11, 13])
+    ends = np.array([0, 1, 2, 5, 8, 11, 13])
     zero_sum = np.array([0, 0, 1, 1, 1, 0]) * ("zero-sum" in steps)
     runs = Runs(ends[:-1], ends[1:], np.array([-1, -1, -1, 0, 0, 1]), zero_sum)
     parents = np.full(13, -1)
     if "parents" in steps:
         parents[5:] = [2, 3, 4, 2, 3, 4, 5, 9]
     blocks = [range(1), range(1, 2), range(2, 5), range(5, 11), range(11, 13)]
-    hierarchy = Hierarchy(runs, np.full(13, 1.5), blocks, [], np.zeros(13, bool), parents, NOISE)
+    return Hierarchy(runs, np.full(13, 1.5), blocks, [], np.zeros(13, bool), parents, NOISE)
+
+
+def transport_with(steps, information=3.0):
+    rng, hierarchy = np.random.default_rng(0), hierarchy_with(steps)
     linear = crossover = growth = None
     if "linear" in steps:
         dense, regression = np.array([0, 8, 9, 10]), rng.normal(0, 0.2, (4, 13))
@@ -51,6 +55,17 @@ def transport_with(steps, information=3.0):
     mode, information = rng.normal(0, 0.5, 13), rng.uniform(0, information, 13)
     density = native.Bound(lopsided, [])
     return Transport(density, hierarchy, mode, information, linear, crossover, growth)
+
+
+def choices(judges, taste, repeats=1):
+    """Simulated choices between all pairs of five objects."""
+    rng, (first, second) = np.random.default_rng(0), np.triu_indices(5, 1)
+    worths = np.linspace(-1.5, 1.5, 5) + rng.normal(0, taste, (judges, 5))
+    wins = rng.binomial(repeats, special.expit(worths[:, first] - worths[:, second])).ravel()
+    frame = pd.DataFrame({"first": np.tile(first, judges), "second": np.tile(second, judges)})
+    frame["judge"] = np.repeat(range(judges), len(first))
+    frame = pd.concat([frame.assign(answer=1, n=wins), frame.assign(answer=-1, n=repeats - wins)])
+    return surveys.long(frame[frame["n"] > 0], BINARY, count="n")
 
 
 def assert_exact(transport, points):
@@ -80,12 +95,34 @@ def test_the_origin_is_the_mode():
     np.testing.assert_allclose(transport.expand(np.zeros(13)), transport.mode)
 
 
+def test_a_pilots_draw_is_taken_back_to_the_point_that_gives_it():
+    steps, point = ("parents", "zero-sum"), np.random.default_rng(1).normal(0, 1.5, 13)
+    transport = transport_with(steps)
+    found = pilot.standardised(transport, hierarchy_with(steps), transport.expand(point))
+    np.testing.assert_allclose(found, point)
+
+
+@pytest.mark.parametrize(("judges", "repeats", "grows"), [(150, 1, True), (5, 500, False)])
+def test_tastes_grow_with_their_scale_only_where_each_is_poorly_measured(judges, repeats, grows):
+    target = target_of(bt.Model(choices(judges, 1.5, repeats), judges=bt.JudgeEffects()))
+    draws = target.sample(draws=100, tune=100, thin=1, chains=2, seed=1, progress_bar=False).draws
+    draws = np.array([target._unconstrained(draw) for draw in np.concatenate(draws)])
+    exponent = pilot.fit_growth(target._whitened, target._hierarchy, draws).exponent[-1]
+    assert (exponent > 0.5) == grows
+
+
 def test_a_jacobian_too_small_for_a_float_keeps_its_logarithm():
     transport = transport_with((), information=1e80)
     spreads = transport.precision**-0.5
     added = transport(np.zeros(13))[0] - transport.density(transport.mode)[0]
     assert spreads.prod() == 0
     assert added == pytest.approx(np.log(spreads).sum() - 5 * np.log(1.5))
+
+
+def test_choices_that_strong_tastes_decide_converge_at_the_first_attempt():
+    fit = bt.Model(choices(100, 4.0), judges=bt.JudgeEffects()).fit(seed=1, sampler="nuts")
+    assert fit.convergence.ok
+    assert fit.settings["thin"] == 1
 
 
 def test_the_transport_fitted_to_a_model_is_exact(taste_fit):

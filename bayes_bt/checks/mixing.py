@@ -22,7 +22,7 @@ def _mixing(series: np.ndarray, rhat_only: bool) -> np.ndarray:
     half = series.shape[-1] // 2
     halves = np.concatenate([series[..., :half], series[..., -half:]], axis=1)
     ordered = np.sort(series.reshape(len(series), -1))
-    low, middle, high = np.quantile(ordered, [0.05, 0.5, 0.95], axis=1)[..., None, None]
+    low, middle, high = (_quantile(ordered, share)[:, None, None] for share in (0.05, 0.5, 0.95))
     scores = _normal_scores(halves)
     rhat = np.fmax(_rhat(scores), _rhat(_normal_scores(abs(halves - middle))))
     # A quantity that never moves has no R-hat. One that is not a number has failed.
@@ -34,17 +34,22 @@ def _mixing(series: np.ndarray, rhat_only: bool) -> np.ndarray:
     return np.array([rhat, _ess(scores), tails])
 
 
+def _quantile(ordered: np.ndarray, share: float) -> np.ndarray:
+    """Of each sorted row. NumPy is given only the two values around it, or it would sort again."""
+    below, fraction = divmod(share * (ordered.shape[1] - 1), 1)
+    return np.quantile(ordered[:, int(below) : int(below) + 2], fraction, axis=1)
+
+
 def _normal_scores(series: np.ndarray) -> np.ndarray:
     """Each draw's rank, with ties averaged, as a normal quantile."""
     flat = series.reshape(len(series), -1)
-    size, order = flat.shape[1], np.argsort(flat)
-    differs = np.diff(np.take_along_axis(flat, order, 1)) != 0
-    place = np.arange(size)
-    first = np.maximum.accumulate(np.insert(differs, 0, True, axis=1) * place, axis=1)
-    from_end = np.maximum.accumulate(np.insert(differs[:, ::-1], 0, True, axis=1) * place, axis=1)
+    size, scores = flat.shape[1], np.empty(flat.shape)
     quantiles = ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))
-    scores = np.empty(flat.shape)
-    np.put_along_axis(scores, order, quantiles[first + size - 1 - from_end[:, ::-1]], 1)
+    for values, row in zip(flat, scores, strict=True):
+        order = values.argsort()
+        ordered = values[order]
+        ends = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+        row[order] = quantiles[ends[:-1] + ends[1:] - 1].repeat(ends[1:] - ends[:-1])
     return scores.reshape(series.shape)
 
 

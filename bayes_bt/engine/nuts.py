@@ -2,6 +2,8 @@
 
 import dataclasses
 import re
+from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,9 @@ _STATISTICS = {
 }
 # Past this many numbers, draws are kept in single precision, which is far finer than their noise.
 _MAX_DOUBLES = 20_000_000
+# In memory nutpie reserves eleven numbers for each that it stores, for statistics that it never
+# fills. So past this many it writes to a temporary folder.
+_MAX_IN_MEMORY = 20_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,37 +67,16 @@ def run_chains(
 ) -> Chains:
     """Sample to the end, or raise: an interrupt never yields part of a trace."""
     nutpie, size = require_nutpie(), len(target.mode)
-    sampler = nutpie.sample(
-        _as_nutpie_model(nutpie, target),
-        draws=draws * thin,
-        tune=tune,
-        chains=chains,
-        blocking=False,
-        return_raw_trace=True,
-        **settings,
-    )
-    try:
-        draw_batches, statistic_batches = sampler.wait().get_arrow_trace()
-    except BaseException:
-        sampler.cancel()
-        raise
-
     dtype = np.float64 if chains * draws * size <= _MAX_DOUBLES else np.float32
     kept = np.empty((chains, draws, size), dtype)
-    for chain in range(chains):
-        # Taken out of the list, so that each chain's memory is released as soon as it is copied.
-        kept[chain] = (
-            pa.array(draw_batches.pop(0).column("x"))
-            .flatten()
-            .to_numpy()
-            .reshape(-1, size)[tune::thin]
-        )
-    statistics = {
-        ours: np.stack(
-            [pa.array(batch.column(name)).to_numpy(False)[tune:] for batch in statistic_batches]
-        )
-        for name, ours in _STATISTICS.items()
-    }
+    settings |= {"draws": draws * thin, "tune": tune, "chains": chains}
+    run = partial(_run, nutpie, _as_nutpie_model(nutpie, target), **settings)
+    if chains * (tune + draws * thin) * size <= _MAX_IN_MEMORY:
+        statistics = _read_arrow(run(), kept, tune, thin)
+    else:
+        with TemporaryDirectory(prefix="bayes_bt_", ignore_cleanup_errors=True) as folder:
+            run(zarr_store=nutpie.zarr_store.LocalStore(folder))
+            statistics = _read_zarr(folder, kept, thin)
     # A draw that was thinned away still counts against the one kept in its place.
     thinned = {
         name: values.reshape(chains, draws, thin).any(-1)
@@ -101,6 +85,39 @@ def run_chains(
         for name, values in statistics.items()
     }
     return Chains(kept, thinned)
+
+
+def _run(nutpie: Any, model: Any, **settings: Any) -> Any:
+    sampler = nutpie.sample(model, blocking=False, return_raw_trace=True, **settings)
+    try:
+        return sampler.wait()
+    except BaseException:
+        sampler.cancel()
+        raise
+
+
+def _read_arrow(trace: Any, kept: np.ndarray, tune: int, thin: int) -> dict[str, np.ndarray]:
+    """Fill `kept` with the draws, and return the statistics."""
+    draw_batches, statistic_batches = trace.get_arrow_trace()
+    for chain, batch in zip(kept, draw_batches, strict=True):
+        flat = pa.array(batch.column("x")).flatten().to_numpy()
+        chain[:] = flat.reshape(-1, kept.shape[2])[tune::thin]
+    return {
+        ours: np.stack(
+            [pa.array(batch.column(name)).to_numpy(False)[tune:] for batch in statistic_batches]
+        )
+        for name, ours in _STATISTICS.items()
+    }
+
+
+def _read_zarr(folder: str, kept: np.ndarray, thin: int) -> dict[str, np.ndarray]:
+    """Fill `kept` with the draws, and return the statistics."""
+    import zarr
+
+    trace: Any = zarr.open_group(folder, mode="r")
+    for at, chain in enumerate(kept):
+        chain[:] = trace["posterior/x"][at, ::thin]
+    return {ours: trace[f"sample_stats/{name}"][:] for name, ours in _STATISTICS.items()}
 
 
 def _has_expected_fields(nutpie: Any) -> bool:

@@ -26,7 +26,9 @@ def refine(diagonal: Transport, hierarchy: Hierarchy, cores: int | None = None) 
     """The whole transport, after any pilot runs that the hierarchy needs."""
     transport, n_scales = whiten(diagonal, hierarchy), hierarchy.n_scales
     for _ in range(_RUNS if hierarchy.needs_pilot.any() else 0):
-        draws = run_chains(transport, **_SETTINGS, cores=cores).draws.reshape(-1, len(diagonal.mode))
+        draws = run_chains(transport, **_SETTINGS, cores=cores).draws.reshape(
+            -1, len(diagonal.mode)
+        )
         centre = draws.mean(0)
         # The mean of the logarithm would follow a scale's long tail toward zero.
         centre[:n_scales] = np.log(np.exp(draws[:, :n_scales]).mean(0))
@@ -59,7 +61,7 @@ def fit_growth(diagonal: Transport, hierarchy: Hierarchy, draws: np.ndarray) -> 
         found = np.array([transport(point)[1][noisy] for point in points])
         return (found - found.mean(0)).ravel()
 
-    points = [_standardised(diagonal, hierarchy, draw) for draw in draws]
+    points = [standardised(diagonal, hierarchy, draw) for draw in draws]
     for point in points:
         point[noisy] = 0
     plain = gradients(np.zeros(size))
@@ -68,7 +70,7 @@ def fit_growth(diagonal: Transport, hierarchy: Hierarchy, draws: np.ndarray) -> 
     return Growth(hierarchy.noise, exponents @ members)
 
 
-def _standardised(diagonal: Transport, hierarchy: Hierarchy, x: np.ndarray) -> np.ndarray:
+def standardised(diagonal: Transport, hierarchy: Hierarchy, x: np.ndarray) -> np.ndarray:
     """The v that a diagonal transport takes to x."""
     lengths = hierarchy.runs.stop - hierarchy.runs.start
 

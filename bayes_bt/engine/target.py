@@ -1,5 +1,7 @@
 """A compiled posterior, ready to be sampled or climbed."""
 
+import math
+import timeit
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -21,6 +23,9 @@ from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.posterior.priors import Block, Priors
 
 _THREAD_POOLS = ThreadpoolController()
+_FEW_PARAMETERS = 2000
+# A step's time over its gradient's: nutpie's own arithmetic, and the slower steps of tuning.
+_SAMPLER_OVERHEAD = 1.5
 
 
 class Target:
@@ -74,15 +79,23 @@ class Target:
     def sample(self, **settings: Any) -> Chains:
         """Draws of the parameters."""
         self._cores = settings.get("cores")
-        if (self._hierarchy.parents >= 0).any():
-            # Thousands of quick directions would end a trajectory before the slow ones had moved.
-            settings["mindepth"] = 6
-        elif self._hierarchy.noise.any() and any(hints.many_modes for hints in self._hints):
-            settings["mindepth"] = 4
+        settings = self._adjusted(settings)
         # BLAS threads would fight the chains for the cores, and their number changes the rounding.
         with _THREAD_POOLS.limit(limits=1):
             chains = run_chains(self._whitened, **settings)
         return Chains(self._parameters(chains.draws), chains.statistics)
+
+    def seconds_to_sample(self, **settings: Any) -> float:
+        """Roughly how long `sample` will take, from the time of a few gradients."""
+        settings, size = self._adjusted(settings), len(self._positions)
+        origin = np.zeros(size)
+        plain = Transport(self._density, self._hierarchy, self._starts[0], origin)
+        gradient = min(timeit.repeat(lambda: plain(origin), number=1, repeat=5))
+        # A trajectory's steps grow as the fourth root of the dimension (Beskos and others, 2013).
+        steps = max(3 * size**0.25, 2 ** settings.get("mindepth", 0))
+        rounds = math.ceil(settings["chains"] / settings["cores"])
+        draws = settings["tune"] + settings["draws"] * settings["thin"]
+        return _SAMPLER_OVERHEAD * gradient * steps * draws * rounds
 
     def mode(self) -> Optimum:
         """The posterior mode, with any learned scale fixed near its marginal mode."""
@@ -104,6 +117,17 @@ class Target:
     @cached_property
     def _whitened(self) -> Transport:
         return refine(self._diagonal, self._hierarchy, self._cores)
+
+    def _adjusted(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """The settings, with longer trajectories or chains where the hints call for them."""
+        if (self._hierarchy.parents >= 0).any():
+            # Thousands of quick directions would end a trajectory before the slow ones had moved.
+            return settings | {"mindepth": 6}
+        wanders = self._hierarchy.noise.any() and any(hints.many_modes for hints in self._hints)
+        if wanders and len(self._positions) <= _FEW_PARAMETERS:
+            # Blurred answers leave such an effect wide and skewed, and here a draw costs little.
+            return settings | {"thin": 3 * settings["thin"]}
+        return settings
 
     def _polish(self, start: np.ndarray, moved: np.ndarray) -> Optimum:
         objective, place = restricted(self._density, start, moved)

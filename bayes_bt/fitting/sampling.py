@@ -17,7 +17,7 @@ from bayes_bt.errors import EngineError, SpecError, require_choice, require_whol
 from bayes_bt.fit import Fit
 from bayes_bt.fitting import class_labels
 from bayes_bt.fitting.approximation import approximate, suits
-from bayes_bt.progress import Meter, announce
+from bayes_bt.progress import Meter, announce, duration
 
 if TYPE_CHECKING:
     from bayes_bt.engine.target import Target
@@ -28,6 +28,7 @@ type Attempt = Callable[[dict[str, Any]], Fit]
 SAMPLERS = ("auto", "nuts", "marginal", "pymc")
 MAX_STORED = 500_000_000
 MAX_SAMPLED_PATTERNS = 250_000
+_LONG_FIT_SECONDS = 60
 
 
 def target_of(model: Model) -> Target:
@@ -72,7 +73,9 @@ def sample(
         raise SpecError(too_large)
     sampler, attempt = _choose(model, sampler, cores, progress)
     simple = not model.priors.scales and len(model.starts) == 1
-    usual_tune = 1000 if sampler == "pymc" else 100 if simple else 300
+    # With judge effects, pilot runs have done part of the tuning.
+    engine_tune = 100 if simple else 150 if model.design.judge_effects else 300
+    usual_tune = 1000 if sampler == "pymc" else engine_tune
     settings: dict[str, Any] = {
         **asked,
         "tune": int(tune or usual_tune),
@@ -141,6 +144,8 @@ def _run_pymc(
 def _run_engine(
     model: Model, target: Target, cores: int, progress: bool | None, settings: dict[str, Any]
 ) -> Fit:
+    if (seconds := target.seconds_to_sample(**settings, cores=cores)) > _LONG_FIT_SECONDS:
+        announce(f"Sampling will take about {duration(seconds)}.", progress)
     run = target.sample(**settings, cores=cores, **_showing(progress))
     return Fit(model, run.draws, run.statistics, settings)
 
