@@ -11,6 +11,8 @@ from bayes_bt.engine.precondition import locate, whiten
 from bayes_bt.engine.transport import Growth, Transport
 
 _RUNS = 2
+# Where a scale is small the draws say little of the exponents, which then stay near 1.
+_EXPONENT_SD = 0.5
 _SETTINGS: dict[str, Any] = {
     "draws": 30,
     "tune": 50,
@@ -66,7 +68,8 @@ def fit_growth(diagonal: Transport, hierarchy: Hierarchy, draws: np.ndarray) -> 
         point[noisy] = 0
     plain = gradients(np.zeros(size))
     changes = np.column_stack([gradients(row) - plain for row in members])
-    exponents = lsq_linear(changes, -plain, bounds=(0, 1)).x
+    prior = np.eye(len(members)) * plain.std() / _EXPONENT_SD
+    exponents = lsq_linear(np.vstack([changes, prior]), np.r_[-plain, prior.sum(1)], (0, 1)).x
     return Growth(hierarchy.noise, exponents @ members)
 
 

@@ -36,8 +36,10 @@ def whiten(diagonal: Transport, hierarchy: Hierarchy, growth: Growth | None = No
     """Add the growth, and then the linear part from the curvature at the mode."""
     fitted = diagonal.density, hierarchy, diagonal.mode, diagonal.information
     diagonal, size = Transport(*fitted, growth=growth), len(diagonal.mode)
-    dense = _dense_positions(hierarchy, size)
-    local = np.setdiff1d(np.arange(size), dense)
+    # Growth ties the scales to the rest. The curvature at the mode would misjudge what remains.
+    coupled = np.arange(hierarchy.n_scales if growth else 0, size)
+    dense = np.intersect1d(_dense_positions(hierarchy, size), coupled)
+    local = np.setdiff1d(coupled, dense)
     curvature = _curvature(diagonal, np.zeros(size))
     columns = np.array([curvature(np.eye(1, size, at)[0]) for at in dense]).reshape(
         len(dense), size
