@@ -52,6 +52,7 @@ ROWS = {
     "mnar-6": lambda: simulated("ties", 400, 4, 6, 1, missing=bt.MNAR(slopes={"o00": 0.5})),
     "llmfao": lambda: bt.Model(real.llmfao()),
     "trdel": lambda: bt.Model(real.trdel()),
+    "learnemo": lambda: bt.Model(real.learnemo()),
 }
 
 
@@ -69,7 +70,7 @@ def main():
     for name in row_parser(__doc__, ROWS).parse_args().rows:
         model = ROWS[name]()
         quick = model.refit(sampler="marginal", seed=0, draws=5000)
-        exact = model.refit(sampler="nuts", seed=1, draws=5000, chains=2, tune=400, progress=False)
+        exact = model.refit(sampler="nuts", seed=1, draws=5000, chains=2, progress=False)
         ours, theirs = reported(quick), reported(exact)
         mean = abs((ours.mean(0) - theirs.mean(0)) / theirs.std(0)).max()
         spread, found = abs(ours.std(0) / theirs.std(0) - 1).max(), quick.convergence

@@ -29,7 +29,9 @@ _FEW = 30
 _STEP, _FINE_STEP = 1e-4, 1e-6
 _MOST_STEPS = 30
 _PAIRS_OF_PROBES = 4
-_NODES = 64
+# The importance sampler errs by about a tenth of the bias that it finds. So where that is more than
+# this many posterior standard deviations, it is found again with more nodes.
+_LARGE_BIAS, _NODES, _MANY_NODES = 0.3, 64, 512
 
 
 @dataclass(frozen=True)
@@ -93,12 +95,13 @@ class Marginal:
     def mode(self, start: np.ndarray) -> Optimum:
         """The marginal mode that a start leads to. Its value is the log-likelihood there."""
         expansion, converged = self._climb(start, 0.1)
-        for _ in range(2 if converged else 0):
-            step = expansion.mode()
-            expansion = self._expand(expansion.point_at(step), exactly=True)
-            expansion.tilt(
-                self._integration_bias(expansion, 0 * step, expansion.gradients(0 * step))
-            )
+        for nodes in (_NODES, _MANY_NODES) if converged else ():
+            expansion = self._expand(expansion.point_at(expansion.mode()), exactly=True)
+            here = np.zeros(len(self._priors.moved) + 1)
+            bias = self._integration_bias(expansion, here, expansion.gradients(here), nodes)
+            expansion.tilt(bias)
+            if abs(expansion.shifts(bias[None])).max() < _LARGE_BIAS:
+                break
         point = expansion.point_at(expansion.mode())
         value = float(self._integral.by_judge(point[None], 4 * _NODES).sum())
         positions = np.append(self._priors.moved, self._priors.scale)
@@ -108,12 +111,13 @@ class Marginal:
     def draw(self, start: np.ndarray, count: int, rng: np.random.Generator) -> Draws:
         """Draws from the corrected approximation, whatever its error."""
         expansion, converged = self._climb(start, 1.0)
-        error = self._correct(expansion)
+        error, correction = self._correct(expansion)
         mean = expansion.mean()
         if converged and abs(mean[-1]) > 0.02:
             # The curvature changes with the scale, so it is taken again at the scale's mean.
             expansion = self._expand(expansion.point_at(mean), exactly=True)
-            error = self._correct(expansion)
+            expansion.tilt(correction)
+            error, _ = self._correct(expansion)
         if not (converged and expansion.is_peak and np.isfinite(error)):
             error = np.inf
         steps = expansion.draw(count, rng)
@@ -161,8 +165,8 @@ class Marginal:
         gradients[:, -1] *= (square + frame.error_variance) / (2 * square)
         return gradients
 
-    def _correct(self, expansion: Expansion) -> float:
-        """Correct the expansion at probes, and estimate the error that is left."""
+    def _correct(self, expansion: Expansion) -> tuple[float, np.ndarray]:
+        """Correct the expansion at probes. Gives the error left, and the gradient added throughout."""
         ridge = expansion.ridge([0.5, 0.025, 0.975])
         # Rows of a Hadamard matrix, so that each square is exact and most products cancel.
         size, rng = len(ridge[0]) - 1, np.random.default_rng(0)
@@ -171,7 +175,16 @@ class Marginal:
         steps = np.vstack([ridge, ridge[0] + across, ridge[0] - across])
         gradients = self._gradients(expansion, steps)
         residuals = gradients - expansion.gradients(steps)
-        bias = self._integration_bias(expansion, ridge[0], gradients[0])
+        bias = self._integration_bias(expansion, ridge[0], gradients[0], _NODES)[None]
+        if abs(expansion.shifts(bias)).max() > _LARGE_BIAS:
+            # Only a wide posterior sees the bias change along the ridge.
+            places = range(3 if np.ptp(ridge[:, -1]) > 0.1 else 1)
+            bias = np.array(
+                [
+                    self._integration_bias(expansion, ridge[at], gradients[at], _MANY_NODES)
+                    for at in places
+                ]
+            )
         on_ridge, ahead, behind = np.split(residuals, [3, 3 + _PAIRS_OF_PROBES])
         even, odd = (ahead + behind) / 2 - on_ridge[0], (ahead - behind) / 2
         expansion.correct(ridge[:, -1], on_ridge + even.mean(0) + bias)
@@ -182,10 +195,10 @@ class Marginal:
             np.sqrt((expansion.shifts(odd) ** 2).mean(0)).max(),
             abs(expansion.shifts(on_ridge[1:] - on_ridge[0])).max() / 10,
         ]
-        return float(np.max(errors))
+        return float(np.max(errors)), even.mean(0) + bias[0]
 
     def _integration_bias(
-        self, frame: Expansion, step: np.ndarray, gradient: np.ndarray
+        self, frame: Expansion, step: np.ndarray, gradient: np.ndarray, nodes: int
     ) -> np.ndarray:
         """What importance sampling adds to the sites' gradient at a step.
 
@@ -197,7 +210,7 @@ class Marginal:
         others = np.eye(len(step))[[*self._unshifted, -1]]
         directions = np.vstack([others, radial])
         points = frame.point_at(step + _FINE_STEP * np.vstack([0 * step, directions]))
-        totals = self._integral.by_judge(points, _NODES)
+        totals = self._integral.by_judge(points, nodes)
         gaps = (totals[1:] - totals[0]).sum(1) / _FINE_STEP - directions @ gradient
         pull = frame.gradients(0 * step) - frame.gradients(radial)
         pull[[*self._unshifted, -1]] = 0

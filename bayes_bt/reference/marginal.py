@@ -37,7 +37,10 @@ class Marginal:
         slots = design.positions(effect.name).ravel()
         self._batches = []
         for size in np.unique(dimension):
-            wanted = max(np.clip(problem.density.effort // len(data), 32, 2048), 12 * size)
+            affordable = np.clip(
+                problem.density.effort // len(data), 32, problem.density.most_nodes
+            )
+            wanted = max(affordable, 12 * size)
             n_nodes = 2 ** int(np.log2(wanted))
             alike = np.flatnonzero(dimension == size)
             batch = np.cumsum(length[alike]) * n_nodes // _WORK

@@ -24,7 +24,7 @@ from bayes_bt.studies.maximum_likelihood import fit_ml
 
 _MODE_TOLERANCE = 0.01
 # Each side integrates the random effects out approximately, and in its own way.
-_INTEGRATED_MODE_TOLERANCE = 0.1
+_INTEGRATED_MODE_TOLERANCE, _MOST_ROWS_INTEGRATED = 0.1, 15_000
 _WORTH_CHECK = "posterior log-worths from ML with the priors' pull, in posterior SDs"
 _WORTH_TOLERANCE = 0.5
 _DRAWS, _APPROXIMATE_DRAWS = 200, 5
@@ -126,7 +126,12 @@ def crosscheck(subject: Model | Fit, *, seed: int | None = None) -> Crosscheck:
             known = table.dropna(subset="ml")
             gaps = (abs(known["mode"] - known["ml"]) / known["ml_se"]).fillna(np.inf)
             limit = _INTEGRATED_MODE_TOLERANCE if ml.scales else _MODE_TOLERANCE
-            checks["flat-prior mode from ML, in standard errors"] = (gaps.max(), limit)
+            if ml.scales and len(model.data) > _MOST_ROWS_INTEGRATED:
+                unchecked["the flat-prior mode"] = (
+                    "With so many rows fit_ml integrates too roughly."
+                )
+            else:
+                checks["flat-prior mode from ML, in standard errors"] = (gaps.max(), limit)
         # Free slopes and classes make posteriors that no normal approximation describes, and the
         # pull of the priors is worked out block by block.
         if len(model.starts) == 1 and not model.priors.named:

@@ -11,10 +11,11 @@ type Values = dict[str, np.ndarray]
 class ReferenceDensity(ABC):
     """A log-density with its derivative in each channel. Answers are named tuples with a `score`.
 
-    `effort` is how many rows times nodes to spend on integrating the effects of a small survey.
+    `effort` is how many rows times nodes to spend on integrating the judges' effects, with at
+    most `most_nodes` for each judge.
     """
 
-    effort = 600_000
+    effort, most_nodes = 8_000_000, 1024
 
     @abstractmethod
     def answers(self, share: np.ndarray) -> Any:

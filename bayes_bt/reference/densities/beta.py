@@ -28,7 +28,8 @@ class Beta(ReferenceDensity):
     centre: bool
     squeeze_n: int | None
 
-    effort = 40_000  # a mark pins its eta from both sides, so the integrand is nearly normal
+    # A mark pins its eta from both sides, so the integrand is nearly normal.
+    effort, most_nodes = 2_000_000, 128
 
     def answers(self, share: np.ndarray) -> Marks:
         at_end = self.ends & ((share == 0) | (share == 1))
