@@ -83,7 +83,7 @@ def test_covariates_of_any_size_give_the_same_posterior(origin, unit):
 @pytest.mark.parametrize("missing", [None, bt.MNAR()], ids=str)
 def test_nearly_everything_skipped(missing):
     data = surveys.simulated(
-        BINARY, {"log_worth": WORTHS, "taste_scale": 0}, judges=150, skipped=0.95
+        BINARY, {"log_worth": WORTHS}, options={"judges": None}, judges=150, skipped=0.95
     )
     assert_covers(fitted(data, missing=missing, judges=None), WORTHS)
 

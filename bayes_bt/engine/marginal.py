@@ -166,7 +166,7 @@ class Marginal:
         return gradients
 
     def _correct(self, expansion: Expansion) -> tuple[float, np.ndarray]:
-        """Correct the expansion at probes. Gives the error left, and the gradient added throughout."""
+        """Correct the expansion at probes. Gives the error left, and the correction's constant."""
         ridge = expansion.ridge([0.5, 0.025, 0.975])
         # Rows of a Hadamard matrix, so that each square is exact and most products cancel.
         size, rng = len(ridge[0]) - 1, np.random.default_rng(0)
