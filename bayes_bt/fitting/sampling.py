@@ -6,11 +6,14 @@ import os
 import secrets
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cache, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from bayes_bt.checks.convergence import MIN_ESS, Convergence, assess
 from bayes_bt.errors import EngineError, SpecError, require_choice, require_whole
@@ -63,11 +66,15 @@ def sample(
     _refuse_bad_settings(draws, chains, tune, target_accept, cores)
     cores, too_large = cores or _usable_cores(), _too_large(model, draws, chains, tune)
     asked = {"draws": int(draws), "chains": int(chains), "seed": choose_seed(seed)}
-    if sampler == "marginal" or (sampler == "auto" and suits(model)):
-        record = asked | {"sampler": "marginal", "versions": _versions()}
-        fit = approximate(model, record, cores, progress)
-        if fit.convergence.ok or sampler == "marginal" or too_large:
-            return fit
+    record = asked | {"sampler": "marginal", "versions": _versions()}
+    if sampler == "marginal":
+        return approximate(model, record, cores, progress)
+    if sampler == "auto" and suits(model):
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+            if (fit := approximate(model, record, cores, progress)).convergence.ok:
+                return fit
+        if too_large:
+            raise SpecError(f"The quick approximation failed its check, and for NUTS {too_large}")
         announce("The quick approximation failed its check, so NUTS will run.", progress)
     if too_large:
         raise SpecError(too_large)
@@ -199,7 +206,7 @@ def _too_large(model: Model, draws: int, chains: int, tune: int | None) -> str |
     if (stored := chains * (draws + (tune or 300)) * model.priors.size) > MAX_STORED:
         return (
             f"{model.priors.size:,} parameters make {stored:,} numbers to store, and the limit is "
-            f"{MAX_STORED:,}. Use fewer draws or chains, sampler='marginal', or judges=None."
+            f"{MAX_STORED:,}. Use fewer draws or chains, or judges=None."
         )
     patterns = model.likelihood.patterns
     if patterns and patterns.n_patterns > MAX_SAMPLED_PATTERNS:
