@@ -73,6 +73,8 @@ def models_of(name):
     )
     # The default priors reach shapes so small that a simulated mark rounds to an end.
     priors = {"worth": bt.Prior("Normal"), "log_precision": bt.Prior("Normal", mu=2.5, sigma=0.5)}
+    if name in MANY:
+        priors["taste_scale"] = bt.Prior("HalfNormal", sigma=0.5)
     model = bt.Model(data, **{"judges": None} | options, priors=priors if scale is METRIC else {})
     return model, model.replace(family=Broken()) if name == "broken" else model
 
