@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bayes_bt.model import Model
 
 MAX_NUMBERS = 100_000_000
-# With fewer, NUTS takes seconds and the approximation mostly fails its check.
+# With fewer, NUTS takes only seconds, and is exact.
 _MANY_JUDGES, _MANY_ROWS, _ENOUGH_JUDGES = 300, 8000, 100
 _ROWS_A_MINUTE = 1_000_000
 
