@@ -44,7 +44,7 @@ MANY = {
     "many-beta": (METRIC, {"judges": bt.JudgeEffects()}),
     "many-binary": (BINARY, {"judges": bt.JudgeEffects()}),
     "many-ties": (TIES, {"judges": bt.JudgeEffects()}),
-    "many-mnar": (BINARY, {"judges": bt.JudgeEffects(), "missing": bt.MNAR()}),
+    "many-mnar": (BINARY, {"judges": bt.JudgeEffects(), "missing": bt.MNAR(slopes={"o000": 1})}),
 }
 MODELS |= MANY
 

@@ -52,7 +52,7 @@ def pymc():
         first, second, size = _sides(frame)
         z, y = _whitened(frame, case.covariates), frame["mark"].to_numpy()
         with pm.Model():
-            spread = pm.HalfNormal("worth_scale", 2) if size >= 12 else 2
+            spread = pm.Gamma("worth_scale", 2, 0.5) if size >= 12 else 2
             worth = pm.Deterministic("log_worth", spread * pm.ZeroSumNormal("raw", shape=size))
             eta = worth[first] - worth[second]
             if case.covariates:

@@ -22,7 +22,7 @@ SPARSE = {
     "essays": (partial(essays, 150, 1100, 17), 150, 0),
     "essays-adaptive": (partial(essays, 150, 1100, 17, adaptive=True), 150, 0),
     "crowd": (partial(crowd, 10_000, 120, 2000), 120, 0.5),
-    "crowd-heavy": (partial(crowd, 10_000, 120, 2000, tail=1.5), 120, 0.5),
+    "crowd-heavy": (partial(crowd, 60_000, 120, 12_000, tail=1.5), 120, 0.5),
 }
 
 

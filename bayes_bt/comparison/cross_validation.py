@@ -16,7 +16,7 @@ from bayes_bt.comparison.comparable import scoring
 from bayes_bt.comparison.jobs import run_jobs, seeds
 from bayes_bt.data.records import plural
 from bayes_bt.errors import ConvergenceWarning, require_whole
-from bayes_bt.results.judge_draws import can_integrate_tastes, without_judge_effects
+from bayes_bt.results.judge_draws import can_integrate_tastes
 from bayes_bt.results.pointwise import Observations, default_unit, observations
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def loo(
     integrable = unit == "comparison" and can_integrate_tastes(fit.model) and not fit.is_approximate
     if refit and integrable and not (pareto_k <= good_k).all():
         # Most answers that defeat importance sampling sway only their own judge's tastes.
-        blocks = scored.log_likelihoods(without_judge_effects(fit.model, points), kinds)
+        blocks = scored.log_likelihoods(fit.model.design.less_judge_effects(points), kinds)
         elpd, pareto_k, _ = np.hstack([_psis(block) for block in blocks])
     if refit and len(bad := np.flatnonzero(~(pareto_k <= good_k))):
         examples = np.unique(scored.kind, return_index=True)[1][kinds[bad]]

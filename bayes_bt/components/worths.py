@@ -9,7 +9,7 @@ from bayes_bt.components.classes import LatentClasses
 from bayes_bt.data.records import Records
 from bayes_bt.design.effects import Effect, Hints, Loadings, differences
 from bayes_bt.design.terms import Terms
-from bayes_bt.distributions import learned, spread_priors
+from bayes_bt.distributions import Prior, learned, spread_priors
 from bayes_bt.errors import DataError, SpecError, listing
 
 # Below this, the objects say too little about their own spread for it to be worth learning.
@@ -33,6 +33,9 @@ class Worths(Component):
         if options["objects"] is None:
             self.effects = [_by_object("worth", data, terms=terms, classes=n_classes, hints=hints)]
             self.priors = spread_priors(worth=2 * unit, worth_effects=unit)
+            # No mass at zero (Chung and others, 2013). Pairing by rank says little of the spread,
+            # and a posterior that reached zero would narrow every interval with it.
+            self.priors["worth_scale"] = Prior("Gamma", alpha=2, beta=0.5 / unit)
             if len(data.objects) >= _MANY_OBJECTS:
                 self.priors |= {name: learned(name) for name in ("worth", "worth_effects")}
         else:

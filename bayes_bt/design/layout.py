@@ -124,6 +124,15 @@ class Design:
         """The design of a typical judge, whose `vector` is this one's at `shared_positions`."""
         return Design(self.shared_effects, self.data, self.omitted, self.at)
 
+    def less_judge_effects(self, points: np.ndarray) -> np.ndarray:
+        """Whole parameter vectors (..., size), with the judges' effects cut out."""
+        return np.delete(points, np.s_[len(self.shared_positions) : self.size], -1).astype(float)
+
+    @property
+    def has_tastes_alone(self) -> bool:
+        """Whether the judges have tastes, and no other effect."""
+        return [effect.of_worth for effect in self.judge_effects] == [True]
+
     def in_every_class(self, rows: np.ndarray) -> np.ndarray:
         """These data rows, once for each class."""
         return (rows + len(self.data) * np.arange(self.n_classes)[:, None]).ravel()

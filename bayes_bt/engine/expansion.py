@@ -38,10 +38,6 @@ class SharedPriors:
         self.scale, self._scale_prior = own.positions[0], own.prior.frozen()
         self._centre = priors.default_centre()[: self._size].copy()
 
-    def without_judges(self, point: np.ndarray) -> np.ndarray:
-        """A whole parameter vector, less the judges' effects."""
-        return np.delete(point, np.s_[self._size : -len(self._priors.scales)])
-
     def natural(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The precision and the log-density's gradient, in the moved coefficients."""
         diagonal, named = np.zeros(self._size), self._priors.named

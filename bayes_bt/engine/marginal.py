@@ -55,7 +55,7 @@ def obstacle(likelihood: Likelihood, priors: Priors, *, flat: bool = False) -> s
     """Why the judges' effects cannot be integrated out in this way, if they cannot."""
     design = likelihood.design
     effects, blocks = design.judge_effects, priors.shared_blocks
-    if len(effects) != 1 or not effects[0].of_worth:
+    if not design.has_tastes_alone:
         return "the judges have no taste, or other effects beside it"
     if any(effect.by_user for effect in design.effects.values()):
         return "the model has a term of your own"
@@ -81,7 +81,7 @@ class Marginal:
     def __init__(
         self, likelihood: Likelihood, priors: Priors, *, flat: bool = False, threads: int = 1
     ) -> None:
-        design = likelihood.design
+        self._design = design = likelihood.design
         self._integral = JudgeIntegral(likelihood, priors, None, threads=threads)
         self._priors = SharedPriors(design, priors, flat=flat)
         (taste,), moved = design.judge_effects, self._priors.moved
@@ -126,7 +126,7 @@ class Marginal:
 
     def _climb(self, start: np.ndarray, tolerance: float) -> tuple[Expansion, bool]:
         """Newton's method, until a step is shorter than this many standard deviations."""
-        point, size, near = self._priors.without_judges(start), np.inf, False
+        point, size, near = self._design.less_judge_effects(start), np.inf, False
         for _ in range(_MOST_STEPS):
             expansion = self._expand(point, exactly=near, rate=1 if size < 0.5 else 0.7)
             step = expansion.on_ridge(0.0)

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_bt.engine import transport
+from bayes_bt.engine.precision import float_type
 from bayes_bt.errors import EngineError
 
 # `CompiledPyMCModel` and its calling convention are private to nutpie.
@@ -30,8 +31,6 @@ _STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
     "step_size": "step_size",
 }
-# Past this many numbers, draws are kept in single precision, which is far finer than their noise.
-_MAX_DOUBLES = 20_000_000
 # In memory nutpie reserves eleven numbers for each that it stores, for statistics that it never
 # fills. So past this many it writes to a temporary folder.
 _MAX_IN_MEMORY = 20_000_000
@@ -67,8 +66,7 @@ def run_chains(
 ) -> Chains:
     """Sample to the end, or raise: an interrupt never yields part of a trace."""
     nutpie, size = require_nutpie(), len(target.mode)
-    dtype = np.float64 if chains * draws * size <= _MAX_DOUBLES else np.float32
-    kept = np.empty((chains, draws, size), dtype)
+    kept = np.empty((chains, draws, size), float_type(chains * draws * size))
     settings |= {"draws": draws * thin, "tune": tune, "chains": chains}
     run = partial(_run, nutpie, _as_nutpie_model(nutpie, target), **settings)
     if chains * (tune + draws * thin) * size <= _MAX_IN_MEMORY:

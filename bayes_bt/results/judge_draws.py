@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayes_bt.engine.judge_integral import JudgeIntegral
+from bayes_bt.engine.precision import float_type
 from bayes_bt.engine.units import MAX_EFFECTS
 from bayes_bt.errors import SpecError
 
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
     from bayes_bt.model import Model
 
 MAX_DRAWN = 250_000_000
-# Past this many numbers, single precision halves the memory and is far finer than their noise.
-_MAX_DOUBLES = 20_000_000
 
 
 def lacks_judge_effects(model: Model, points: np.ndarray) -> bool:
@@ -25,16 +24,10 @@ def lacks_judge_effects(model: Model, points: np.ndarray) -> bool:
 
 def can_integrate_tastes(model: Model) -> bool:
     """Whether tastes are the judges' only effect, and no judge has too many."""
-    effects = model.design.judge_effects
-    if len(effects) != 1 or not effects[0].of_worth:
-        return False
-    return bool(np.bincount(np.asarray(effects[0].owners)).max() <= MAX_EFFECTS)
-
-
-def without_judge_effects(model: Model, points: np.ndarray) -> np.ndarray:
-    """Whole parameter vectors, less the judges' effects."""
     design = model.design
-    return np.hstack([points[:, design.shared_positions], points[:, design.size :]]).astype(float)
+    return design.has_tastes_alone and bool(
+        np.bincount(np.asarray(design.judge_effects[0].owners)).max() <= MAX_EFFECTS
+    )
 
 
 def with_judge_effects(model: Model, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -47,7 +40,7 @@ def with_judge_effects(model: Model, points: np.ndarray, rng: np.random.Generato
             "Ask for some judges with fit.judge_worths([...]), or fit fewer draws."
         )
     integral = JudgeIntegral(model.likelihood, model.priors, points.mean(0))
-    return integral.with_effects(points.astype(float if size <= _MAX_DOUBLES else np.float32), rng)
+    return integral.with_effects(points.astype(float_type(size)), rng)
 
 
 def for_judges(
