@@ -12,7 +12,7 @@ from bayes_bt.quadrature import even_rule, spherical_rule
 
 _NODES, _JOINT_NODES = 41, 256
 # With many cells it is cheaper to average at this many values of eta, and to interpolate.
-_GRID = 129
+_GRID, _BEND = 129, 3.0
 _AT_ONCE = 60_000
 
 type Function = Callable[[Values], Sequence[np.ndarray]]
@@ -40,12 +40,14 @@ class NewJudge:
         others = {name: value for name, value in values.items() if name != "eta"}
         if eta.shape[1] <= _GRID or any(np.ptp(value, axis=1).any() for value in others.values()):
             return self._integrate(function, values, points)
-        reach = np.maximum(abs(eta).max(1, keepdims=True), 1e-9)
+        # The grid is finest near zero, where the curves bend, however far eta reaches.
+        warped = np.arcsinh(eta / _BEND)
+        reach = np.maximum(abs(warped).max(1, keepdims=True), 1e-9)
         grid = {name: value[:, :1] for name, value in others.items()}
         curves = self._integrate(
-            function, grid | {"eta": reach * np.linspace(-1, 1, _GRID)}, points
+            function, grid | {"eta": _BEND * np.sinh(reach * np.linspace(-1, 1, _GRID))}, points
         )
-        place = (eta / reach + 1) / 2 * (_GRID - 1)
+        place = (warped / reach + 1) / 2 * (_GRID - 1)
         below = np.minimum(place.astype(int), _GRID - 2)
         return [
             np.take_along_axis(curve, below, 1) * (below + 1 - place)
