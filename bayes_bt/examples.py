@@ -1,4 +1,6 @@
-"""Simulated surveys: two from the papers' published estimates, and one of judges who differ."""
+"""Simulated surveys: two from the papers' published estimates, and two of judges who differ."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,8 @@ from bayes_bt.published import bbtr, pattern
 EMOTIONS = ["joy", "pride", "anger", "anxiety", "boredom"]
 QUALITIES = ["ST", "CM", "AC", "SU", "VA"]
 FRUITS = ["mango", "cherry", "apple", "pear", "grapefruit"]
+FILTERS = ["vivid", "warm", "soft", "plain", "faded"]
+SCENES = ["beach", "forest", "street", "portrait", "night", "snow", "market", "indoor"]
 
 # Grand and Dittrich, Table 2, in their signs. The rows are the intercept, female and cab.
 _EMOTION_LAMBDAS = [
@@ -98,15 +102,46 @@ def fruit(tasters: int = 120, *, seed: int = 0) -> pd.DataFrame:
     pairs = np.tile(np.array(FRUITS)[np.transpose(standard_pairs(len(FRUITS)))], (tasters, 1))
     frame = pd.DataFrame(rng.permuted(pairs, axis=1), columns=["left", "right"])
     frame.insert(0, "taster", [f"t{at // 10 + 1:03}" for at in range(len(frame))])
+    truth = {"log_worth": [2, 1, 0, -1, -2], "taste_scale": 2.5}
+    return _with_choices(frame, FRUITS, truth, rng)
+
+
+def filters(viewers: int = 16, *, seed: int = 0) -> pd.DataFrame:
+    """Simulated choices between five photo filters, by viewers who each see eight scenes.
+
+    The columns are viewer, scene, left, right and choice. The typical log-worths run from 1 to -1
+    in the order of `FILTERS`. Scenes shift them by 0.8 and tastes by 0.5.
+    """
+    rng = np.random.default_rng(seed)
+    pairs = np.array(FILTERS)[np.transpose(standard_pairs(len(FILTERS)))]
+    rows = [
+        (f"v{viewer + 1:02}", scene, *rng.permutation(pair))
+        for viewer in range(viewers)
+        for scene in SCENES
+        for pair in pairs
+    ]
+    frame = pd.DataFrame(rows, columns=["viewer", "scene", "left", "right"])
+    truth = {"log_worth": [1, 0.5, 0, -0.5, -1], "taste_scale": 0.5, "scene_scale": 0.8}
+    return _with_choices(frame, FILTERS, truth, rng, groups=("scene",))
+
+
+def _with_choices(
+    frame: pd.DataFrame,
+    objects: list[str],
+    truth: Mapping[str, object],
+    rng: np.random.Generator,
+    groups: tuple[str, ...] = (),
+) -> pd.DataFrame:
+    """The frame, whose first column names the judges, with a choice of "left" or "right"."""
     blank = Comparisons.from_long(
         frame.assign(choice="left"),
         first="left",
         second="right",
         response="choice",
-        judge="taster",
+        judge=frame.columns[0],
         scale=Categories(["left", "right"]),
-        objects=FRUITS,
+        objects=objects,
     )
-    truth = {"log_worth": [2, 1, 0, -1, -2], "taste_scale": 2.5}
-    drawn = Model(blank, judges=JudgeEffects()).simulate(truth, seed=int(rng.integers(2**31)))
+    model = Model(blank, judges=JudgeEffects(), groups=groups)
+    drawn = model.simulate(truth, seed=int(rng.integers(2**31)))
     return frame.assign(choice=blank.scale.answers(drawn.share))

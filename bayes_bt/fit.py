@@ -25,6 +25,7 @@ from bayes_bt.results import prediction
 from bayes_bt.results.base import Result, figure
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.draws import rank_chances, rank_table, summarise_draws
+from bayes_bt.results.groups import group_worths
 from bayes_bt.results.judge_draws import lacks_judge_effects
 from bayes_bt.results.judges import judge_worths
 from bayes_bt.results.quantities import At, Of
@@ -202,8 +203,8 @@ class Fit(Result):
         """The chances that an answer favours the first object, is a tie or favours the second.
 
         `new` has the object columns (`first` and `second`, or as in the fitted data) and the
-        model's covariates; by default it is the fitted data. A known judge gets their own effects.
-        Any other row has the population's rates, or with of="typical" a typical judge's.
+        model's covariates; by default it is the fitted data. A known judge or group has its own
+        effects. A new one, or none, has the population's rates, or with of="typical" no effects.
         """
         return prediction.predict(self, new, of, seed)
 
@@ -232,6 +233,14 @@ class Fit(Result):
     def judge_worths(self, judges: list[object] | None = None) -> pd.DataFrame:
         """Each judge's own worths, for the objects that the judge saw."""
         return judge_worths(self, judges)
+
+    def group_worths(self, column: str | None = None) -> pd.DataFrame:
+        """Each object's worth and rank within each level of a column in `groups`.
+
+        They describe the population of judges there. For an object that a level never met, the
+        interval holds all that the groups differ by.
+        """
+        return group_worths(self, column)
 
     def judge_spread(self) -> pd.DataFrame:
         """The standard deviation between judges of each of their effects."""

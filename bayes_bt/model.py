@@ -62,6 +62,9 @@ class Model:
     judges
         "auto" adds `JudgeEffects()` where judges meet the same objects often enough for tastes to
         matter, and neither dependence nor classes is asked for. None treats answers as independent.
+    groups
+        Columns such as prompts, scenes or classrooms, whose levels each shift the log-worths. They
+        may be crossed with the judges or hold them. Results then average over new groups too.
     classes
         `LatentClasses(n)`.
     priors
@@ -90,6 +93,7 @@ class Model:
         missing: MCAR | MNAR | CompleteCases | None = None,
         dependence: Dependence | None = None,
         judges: JudgeEffects | Literal["auto"] | None = "auto",
+        groups: Sequence[str] | str = (),
         classes: LatentClasses | None = None,
         priors: Mapping[str, Prior] | None = None,
         terms: Sequence[Term] = (),
@@ -105,6 +109,7 @@ class Model:
             "missing": missing,
             "dependence": dependence,
             "judges": judges,
+            "groups": groups,
             "classes": classes,
             "priors": dict(priors or {}),
             "terms": terms,
@@ -273,8 +278,9 @@ class Model:
     @cached_property
     def doubts(self) -> list[str]:
         """The data's doubts, less those about columns that the model does not use."""
-        formulas = [t for e in self.design.effects.values() for t in (e.terms, e.level_terms) if t]
-        return self.source.doubts_for({name for t in formulas for name in t.columns.values()})
+        effects = self.design.effects.values()
+        traits = {name for e in effects if e.level_terms for name in e.level_terms.columns.values()}
+        return self.source.doubts_for(self.design.covariates | traits)
 
     def describe(self, *, hints: bool = True) -> list[str]:
         """The model in words, a line for each part, with hints on its options."""

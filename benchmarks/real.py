@@ -39,6 +39,17 @@ def llmfao():
     )
 
 
+def tone_mapping():
+    return bt.Comparisons.from_long(
+        FOLDER / "tone_mapping.csv",
+        first="condition_A",
+        second="condition_B",
+        response="is_A_selected",
+        judge="observer",
+        scale=bt.Categories([1, 0]),
+    )
+
+
 def learnemo():
     return _wide("learnemo", ["joy", "pride", "anger", "anxiety", "boredom"], [0, 1, 2])
 

@@ -23,6 +23,7 @@ OPTIONS = {
     },
     "dependence": {"dependence": bt.Dependence()},
     "judges": {"taste": bt.JudgeEffects(), "scale_use": bt.JudgeEffects(scale_use=True)},
+    "groups": {"groups": ["sex"]},
     "classes": {"classes": bt.LatentClasses(2, "~ sex")},
 }
 CHOICES = {name: {key: value} for key, named in OPTIONS.items() for name, value in named.items()}
@@ -32,6 +33,7 @@ REFUSED = {
     ("beta", "prefmod"),
     ("beta", "dependence"),
     *((rival, own) for rival in ("prefmod", "dependence") for own in OPTIONS["judges"]),
+    *(("prefmod", "groups"), ("dependence", "groups"), ("groups", "classes")),
     *((own, "classes") for own in OPTIONS["judges"]),
 }
 ALLOWED = [pair for pair in PAIRS if pair not in REFUSED]

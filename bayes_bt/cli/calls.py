@@ -148,7 +148,9 @@ def _layout_keywords(layout: str, options: Namespace, keywords: dict[str, Any]) 
 
 def model_call(options: Namespace) -> Call:
     """The call that makes the model of the data."""
-    keywords = given(options, "worth", "residual", "position", objects="object_formula")
+    keywords = given(
+        options, "worth", "residual", "position", objects="object_formula", groups="group"
+    )
     beta = given(options, "precision", "ends", "centre", "squeeze_n")
     if options.family not in (None, "beta"):
         _refuse_idle(options, list(beta), f"with --family {options.family}")

@@ -201,6 +201,12 @@ def _add_model(add: Add) -> None:
         help="judge effects (auto); the column of judges is --judge",
     )
     add(
+        "--group",
+        action="append",
+        metavar="COL",
+        help="a column such as the prompt, whose levels have their own worths; repeat it",
+    )
+    add(
         "--dependence",
         nargs="?",
         const="couple",

@@ -3,6 +3,7 @@
 from bayes_bt.components.base import Component, Request
 from bayes_bt.components.classes import Classes
 from bayes_bt.components.dependence import DependenceEffects
+from bayes_bt.components.groups import Groups
 from bayes_bt.components.judges import Judges
 from bayes_bt.components.position import Position
 from bayes_bt.components.response import Response
@@ -18,6 +19,7 @@ COMPONENTS: tuple[type[Component], ...] = (
     Skips,
     DependenceEffects,
     Classes,
+    Groups,
     Judges,
     UserTerms,
 )

@@ -34,6 +34,11 @@ class Request:
         """The effects of the components so far, by name."""
         return {effect.name: effect for each in self.built for effect in each.effects}
 
+    @property
+    def rival(self) -> str | None:
+        """The first option so far that models a judge's answers together, in words."""
+        return next(filter(None, (each.joins_answers for each in self.built)), None)
+
     def require_judges(self, option: str, least: int = 2) -> None:
         """Refuse an option that groups answers by judge, unless the data name enough judges."""
         if len(self.data.judges) < least:

@@ -4,29 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from bayes_bt.components.base import Component, Request
 from bayes_bt.components.repeats import Repeats
-from bayes_bt.data.records import Records, components
+from bayes_bt.components.worth_shifts import worth_shifts
+from bayes_bt.data.records import Records
 from bayes_bt.design.effects import (
     Effect,
     Feed,
-    Hints,
     Loadings,
     fixed_loadings,
     one_hot,
-    two_sided,
 )
 from bayes_bt.distributions import spread_priors
 from bayes_bt.errors import SpecError
 from bayes_bt.families import Density
 from bayes_bt.options import Option
-
-# With more objects than this the sampler cannot whiten the worths as a whole.
-_MANY_OBJECTS = 300
-# Two tastes add 2 sigma^2 to the variance of eta, and a logistic curve is near a normal of SD 1.7.
-_TASTE_NOISE = 2 / 1.7**2
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,7 @@ class Judges(Component):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._data, self._density = request.data, request.density
-        self._rival = next(filter(None, (each.joins_answers for each in request.built)), None)
+        self._rival = request.rival
         self.chosen: JudgeEffects | None
         self._grounds = ""
         if request.options["judges"] == "auto":
@@ -121,34 +114,12 @@ def judges_repeat(data: Records) -> bool:
 
 def _taste(data: Records, worth: Effect) -> Effect:
     """A shift of the log-worth for each judge and each object that the judge saw."""
-    size = len(data.objects)
-
-    def keys(rows: Records) -> np.ndarray:
-        return rows.judge * size + np.stack([rows.first, rows.second])
-
-    seen, sides = np.unique(keys(data), return_inverse=True)
-    # A judge's answers show only differences, within each connected group of objects.
-    group = pd.factorize(components(sides[0], sides[1], len(seen)))[0]
-    slots = pd.Index(seen[np.argsort(group, kind="stable")])
-
-    def feed(rows: Records) -> Loadings:
-        first, second = (slots.get_indexer(side) for side in keys(rows))
-        return two_sided(first, second, len(slots))
-
-    owners, objects = np.divmod(slots.to_numpy(), size)
-    names = ["judge", "object"]
-    follows = worth.level_terms is None and size >= _MANY_OBJECTS
-    return Effect(
+    return worth_shifts(
         "taste",
-        {"eta": feed},
-        levels=pd.MultiIndex([data.judges, data.objects], [owners, objects], names=names),
-        groups=np.bincount(group),
-        random=True,
-        owners=owners,
-        shifts={"eta": 1.0},
-        sides=2,
-        of_worth=True,
-        hints=Hints(parents=(worth.name, objects) if follows else None, noise=_TASTE_NOISE),
+        data,
+        worth,
+        data.judges.rename("judge"),
+        lambda rows: rows.judge,
         rebuild=lambda rows: _taste(rows, worth),
     )
 

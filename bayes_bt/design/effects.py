@@ -99,18 +99,20 @@ class Effect:
         The axis, "levels" or "classes", along which the data see only differences.
     classes
         How many latent classes have their own copy.
-    groups
+    runs
         For a random effect, the lengths of the runs of levels whose mean the data cannot see.
     random
         Whether the coefficients are drawn from a normal distribution, which is part of the
         likelihood and which maximum likelihood must integrate over.
     owners
         For an effect of single judges, the judge of each level.
+    column
+        For an effect of groups, the column whose levels they are.
     shifts, sides
-        Such an effect adds one number to a comparison, made from `sides` of its levels. `shifts`
+        Either kind adds one number to a comparison, made from `sides` of its levels. `shifts`
         gives that number's loading on each channel.
     rebuild
-        Gives the same effect with levels for the judges of other comparisons.
+        Gives the same effect with levels for the judges or groups of other comparisons.
     fixed
         Values that the user has set, so that nothing is estimated.
     by_user
@@ -129,9 +131,10 @@ class Effect:
     level_terms: Terms | None = None
     zero_sum: str | None = None
     classes: int = 1
-    groups: np.ndarray | None = None
+    runs: np.ndarray | None = None
     random: bool = False
     owners: np.ndarray | None = None
+    column: str | None = None
     shifts: Mapping[str, float] = field(default_factory=dict)
     sides: int = 1
     rebuild: Callable[[Records], "Effect"] | None = None
@@ -141,6 +144,11 @@ class Effect:
     of_worth: bool = False
     of_showing: bool = False
     hints: Hints = field(default_factory=Hints)
+
+    @property
+    def varies(self) -> bool:
+        """Whether a new judge, in new groups, would have it afresh."""
+        return self.owners is not None or self.column is not None
 
     @property
     def shape(self) -> tuple[int, int, int]:

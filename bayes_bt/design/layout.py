@@ -17,7 +17,8 @@ MAX_ENTRIES = 200_000_000
 class Design:
     """Every channel as a sparse matrix on the parameter vector.
 
-    The judges' own effects are put last, so that draws which leave them out keep every position.
+    The groups' effects are put late and the judges' last, so that a design or draws which leave
+    them out keep every position.
 
     With latent classes the data's rows repeat once for each class: row `c * len(data) + r` is
     data row r as answered by a member of class c.
@@ -37,7 +38,7 @@ class Design:
         omitted: Mapping[str, np.ndarray] | None = None,
         at: Mapping[str, object] | None = None,
     ) -> None:
-        effects = sorted(effects, key=lambda effect: effect.owners is not None)
+        effects = sorted(effects, key=lambda effect: (effect.varies, effect.owners is not None))
         self.effects = {effect.name: effect for effect in effects}
         self.data = data
         self.n_classes = max(effect.classes for effect in effects)
@@ -101,6 +102,13 @@ class Design:
         return np.concatenate([self.positions(n).ravel() for n, e in effects if not e.random])
 
     @property
+    def covariates(self) -> set[str]:
+        """The columns of the data that formulas or groups read."""
+        effects = self.effects.values()
+        named = {name for e in effects if e.terms for name in e.terms.columns.values()}
+        return named | {str(effect.column) for effect in self.group_effects}
+
+    @property
     def reported_effects(self) -> list[Effect]:
         """The effects whose coefficients are estimated and listed."""
         return [e for e in self.effects.values() if e.fixed is None and not (e.random or e.by_user)]
@@ -120,9 +128,15 @@ class Design:
         """Where those are in `vector`."""
         return np.concatenate([self.positions(e.name).ravel() for e in self.shared_effects])
 
-    def without_judges(self) -> "Design":
-        """The design of a typical judge, whose `vector` is this one's at `shared_positions`."""
-        return Design(self.shared_effects, self.data, self.omitted, self.at)
+    @property
+    def group_effects(self) -> list[Effect]:
+        """The effects of the columns in `groups`. They are among the shared ones."""
+        return [effect for effect in self.effects.values() if effect.column is not None]
+
+    @property
+    def typical_effects(self) -> list[Effect]:
+        """The effects that a typical judge has in a typical group. They start `vector`."""
+        return [effect for effect in self.effects.values() if not effect.varies]
 
     def less_judge_effects(self, points: np.ndarray) -> np.ndarray:
         """Whole parameter vectors (..., size), with the judges' effects cut out."""

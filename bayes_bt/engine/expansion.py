@@ -70,14 +70,14 @@ class SharedPriors:
         """Takes the moved coefficients to themselves less the means that the data cannot see."""
         matrix = np.eye(self._size)
         for block in () if self._flat else self._priors.shared_blocks:
-            if block.groups is not None:
-                for run in block.positions.reshape(len(block.groups), -1):
+            if block.runs is not None:
+                for run in block.positions.reshape(len(block.runs), -1):
                     matrix[np.ix_(run, run)] -= 1 / len(run)
         return matrix[np.ix_(self.moved, self.moved)]
 
     def spread_weights(self, block: Block, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A grid of a block's spread, and its posterior weights given each sum of squares."""
-        freedom = len(block.positions) - (0 if block.groups is None else len(block.groups))
+        freedom = len(block.positions) - (0 if block.runs is None else len(block.runs))
         reach = np.linspace(-7, 9, 400) / np.sqrt(2 * freedom)
         grid = np.sqrt(squares.mean() / freedom) * np.exp(reach)
         prior = self._priors[str(block.prior.scale)].frozen().logpdf(grid)

@@ -57,6 +57,8 @@ def obstacle(likelihood: Likelihood, priors: Priors, *, flat: bool = False) -> s
     effects, blocks = design.judge_effects, priors.shared_blocks
     if not design.has_tastes_alone:
         return "the judges have no taste, or other effects beside it"
+    if design.group_effects:
+        return "the model has groups"
     if any(effect.by_user for effect in design.effects.values()):
         return "the model has a term of your own"
     sizes = [(e.size, e.feeds.keys() & effects[0].shifts) for e in design.shared_effects]

@@ -47,7 +47,7 @@ class Approximation:
     ) -> None:
         self.effect, self.scale, self.positions, self.sites = effect, scale, positions, sites
         # The answers cannot see the mean of a judge's tastes, so it integrates to one.
-        self.dimension = positions.shape[1] - (effect.groups is not None)
+        self.dimension = positions.shape[1] - (effect.runs is not None)
 
     def with_sites(self, sites: list[Sites]) -> "Approximation":
         return Approximation(self.effect, self.scale, self.positions, sites)

@@ -152,10 +152,10 @@ def _hierarchy(blocks: list[Block], hints: list[Hints]) -> Hierarchy:
     scale_at = {block.name: at for at, block in enumerate(blocks) if block.prior.positive}
     runs, spans, start = [], [], 0
     for block in blocks:
-        lengths = np.array([len(block.positions)]) if block.groups is None else block.groups
+        lengths = np.array([len(block.positions)]) if block.runs is None else block.runs
         stops = start + np.cumsum(lengths)
         scale = np.full(len(stops), scale_at.get(str(block.prior.scale), -1))
-        runs.append([stops - lengths, stops, scale, np.full(len(stops), block.groups is not None)])
+        runs.append([stops - lengths, stops, scale, np.full(len(stops), block.runs is not None)])
         spans.append(range(start, stops[-1]))
         start = stops[-1]
     spread = np.concatenate([np.full(len(block.positions), block.prior.spread) for block in blocks])

@@ -58,8 +58,8 @@ def find_mode(model: Model, *, flat: bool) -> Estimate:
         return Estimate(model, found, found.value, f"marginal {method}")
     if any(effect.random for effect in model.design.effects.values()):
         raise SpecError(
-            "The joint mode of a model with a residual is misleading. Use fit_ml(model), which "
-            "integrates it out, or model.fit()."
+            "The joint mode of a model with groups or a residual is misleading. Use fit_ml(model), "
+            "which integrates them out, or model.fit()."
         )
     if model.design.size > MAX_PARAMETERS:
         raise SpecError(

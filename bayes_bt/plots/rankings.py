@@ -68,6 +68,22 @@ def worths_by(
     return figure
 
 
+def group_worths(fit: Fit | pd.DataFrame, column: str | None = None, *, top: int = 30) -> Figure:
+    """`fit.group_worths(column)`: the log-worths of the `top` objects in up to 30 groups."""
+    table = fit if isinstance(fit, pd.DataFrame) else fit.group_worths(column)
+    square = table["log_worth"].unstack(0, sort=False)
+    shown = square.loc[square.mean(axis=1).nlargest(top).index].iloc[:, :30]
+    reach = abs(shown).max(axis=None)
+    title = "Log-worth within the group"
+    figure, axes = _heat_map(shown, title, cmap="RdBu", vmin=-reach, vmax=reach)
+    _name_columns(figure, axes, shown.columns)
+    axes.set_xlabel(canvas.label(table.index.names[0]), fontfamily=canvas.fonts())
+    if shown.shape != square.shape:
+        rows, columns = (f"{a} of {b:,}" for a, b in zip(shown.shape, square.shape, strict=True))
+        figure.suptitle(f"The best {rows} objects, in {columns} groups", fontsize=10)
+    return figure
+
+
 def ranks(fit: Fit | pd.DataFrame, at: At = None) -> Figure:
     """`fit.rank_probabilities(at)`."""
     table = (
@@ -96,14 +112,18 @@ def wins(
     if table["tie"].any():
         title += " (a tie is half)"
     figure, axes = _heat_map(square.loc[order, order], title, cmap="RdBu", vmin=0, vmax=1)
-    labels = [canvas.label(name, 20) for name in order]
-    axes.set_xticks(range(len(order)), labels, rotation=45, ha="right", rotation_mode="anchor")
-    for tick in axes.get_xticklabels():
-        tick.set(fontfamily=canvas.fonts(), fontsize=10 if len(order) <= 15 else 8)
-    figure.set_figheight(figure.get_figheight() + 0.8)
+    _name_columns(figure, axes, order)
     if not isinstance(fit, pd.DataFrame):
         canvas.say_shortened(figure, len(order), len(fit.objects), "objects, the best")
     return figure
+
+
+def _name_columns(figure: Figure, axes: Axes, names: pd.Index) -> None:
+    labels = [canvas.label(name, 20) for name in names]
+    axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
+    for tick in axes.get_xticklabels():
+        tick.set(fontfamily=canvas.fonts(), fontsize=10 if len(names) <= 15 else 8)
+    figure.set_figheight(figure.get_figheight() + 0.8)
 
 
 def _curves(table: pd.DataFrame, order: pd.Index, name: str) -> Figure:
@@ -126,7 +146,7 @@ def _heat_map(table: pd.DataFrame, title: str, **colours: object) -> tuple[Figur
     canvas.name_rows(axes, table.index)
     axes.set_ylim(len(table) - 0.5, -0.5)
     figure.colorbar(image, label=title).set_label(title, size=9)
-    if len(table) <= 12:
+    if max(table.shape) <= 12:
         for (row, column), value in np.ndenumerate(table.to_numpy(float)):
             if np.isfinite(value):
                 dark = np.mean(image.to_rgba(np.array(value))[:3]) < 0.5

@@ -50,14 +50,15 @@ class Answers:
     def pooled_outcomes(
         self, vector: np.ndarray, new_judge: NewJudge, points: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """`Density.outcomes` averaged over new judges. The design is a typical judge's."""
-        values, names = self._channels(vector), ("first", "tie", "share")
+        """`Density.outcomes` averaged over new effects, which the design leaves out."""
+        values, names = self._channels.linear(vector), ("first", "tie", "share")
 
         def outcomes(shifted: Values) -> list[np.ndarray]:
             found = self._density.outcomes(_same_shape(shifted))
             return [found[name] for name in names]
 
-        means = new_judge.average(outcomes, {n: values[n] for n in self._density.channels}, points)
+        read = [*self._density.channels, *self._design.multipliers]
+        means = new_judge.average(outcomes, {name: values[name] for name in read}, points)
         return {name: mean[:, self._channels.cell] for name, mean in zip(names, means, strict=True)}
 
     def replicate(self, vector: np.ndarray, rng: np.random.Generator) -> np.ndarray:

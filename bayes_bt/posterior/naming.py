@@ -22,7 +22,8 @@ def dimensions(effect: Effect, n_objects: int) -> dict[int, tuple[str, Any]]:
     for position, axis in effect.axes.items():
         name = str(axis.name)
         if isinstance(axis, pd.MultiIndex):
-            name, axis = "_".join(map(str, axis.names)), pd.RangeIndex(len(axis))
+            name = f"{effect.name}_shift" if effect.column else "_".join(map(str, axis.names))
+            axis = pd.RangeIndex(len(axis))
         elif name == "object" and len(axis) < n_objects:
             name = "affected_object"
         whole = pd.api.types.is_integer_dtype(axis)

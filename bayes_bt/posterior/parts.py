@@ -48,9 +48,12 @@ class Channels:
         }
 
     def __call__(self, vector: Array) -> dict[str, Array]:
+        return multiplied(self.linear(vector), self._multipliers)
+
+    def linear(self, vector: Array) -> dict[str, Array]:
+        """The values before any log factor has been applied."""
         values = {name: product(matrix, vector) for name, matrix in self.matrices.items()}
-        values |= {name: values[name][..., 0][..., None] for name in self._constant}
-        return multiplied(values, self._multipliers)
+        return values | {name: values[name][..., 0][..., None] for name in self._constant}
 
 
 @dataclass(frozen=True)

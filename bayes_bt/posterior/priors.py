@@ -15,7 +15,7 @@ from bayes_bt.posterior.named_priors import NamedPriors
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Parameters that share a prior. `groups` and `random` are as in their `effect`.
+    """Parameters that share a prior. `runs` and `random` are as in their `effect`.
 
     A block that `multiplies` other parameters changes how much the data say about them.
     `parents` are the positions of the parameters to which the block's own are added.
@@ -25,7 +25,7 @@ class Block:
     prior: Prior
     positions: np.ndarray
     effect: str | None = None
-    groups: np.ndarray | None = None
+    runs: np.ndarray | None = None
     random: bool = False
     multiplies: bool = False
     parents: np.ndarray | None = None
@@ -166,9 +166,9 @@ class Priors(Mapping[str, Prior]):
     def _seen(self, block: Block, parameters: np.ndarray) -> np.ndarray:
         """The block's values, less the means that the data cannot see if the prior factors."""
         values = parameters[:, block.positions]
-        if block.groups is None or block.prior.distribution != "Normal":
+        if block.runs is None or block.prior.distribution != "Normal":
             return values
-        runs = values.reshape(len(values), len(block.groups), -1)
+        runs = values.reshape(len(values), len(block.runs), -1)
         return (runs - runs.mean(-1, keepdims=True)).reshape(values.shape)
 
     def _distribution(self, block: Block, parameters: np.ndarray) -> Any:
@@ -210,13 +210,13 @@ def _blocks(design: Design, effect: Effect, wanted: Mapping[str, Prior]) -> Iter
             raise SpecError(
                 f"{name!r} sums to zero, so mu in {prior!r} would do nothing; remove it."
             )
-        groups, parents = effect.groups, None
+        runs, parents = effect.runs, None
         if effect.zero_sum == "levels":
-            groups = np.full(positions.size // effect.shape[2], effect.shape[2])
+            runs = np.full(positions.size // effect.shape[2], effect.shape[2])
         if effect.hints.parents is not None:
             parent, levels = effect.hints.parents
             parents = design.positions(parent)[0, 0, levels]
         multiplies = effect.multiplies is not None
         yield Block(
-            name, prior, positions.ravel(), effect.name, groups, effect.random, multiplies, parents
+            name, prior, positions.ravel(), effect.name, runs, effect.random, multiplies, parents
         )

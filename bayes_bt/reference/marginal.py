@@ -1,14 +1,15 @@
 """The log-likelihood with normal effects on eta integrated out.
 
-Each unit (a judge, or all the data for an effect of the objects) has effects sigma z. The integral
-over z is taken by quasi-random nodes, centred and scaled by the Laplace approximation, so it is
-exact for a normal integrand and corrects Laplace for the rest. The gradient is the posterior mean
-of the complete-data gradient (Fisher), and the information follows Louis (1982).
+Each unit (a judge, a group, or all the data for an effect of the objects) has effects sigma z. The
+integral over z is taken by quasi-random nodes, centred and scaled by the Laplace approximation, so
+it is exact for a normal integrand and corrects Laplace for the rest. The gradient is the posterior
+mean of the complete-data gradient (Fisher), and the information follows Louis (1982).
 
 The parameters are the rest of vector followed by sigma, whose sign does not matter.
 """
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from bayes_bt.design.effects import Effect, one_hot
@@ -26,13 +27,17 @@ class Marginal:
 
     def __init__(self, problem: Problem, effect: Effect) -> None:
         design, data = problem.design, problem.design.data
-        owners = np.zeros(effect.size, dtype=int) if effect.owners is None else effect.owners
-        unit = np.zeros(len(data), dtype=int) if effect.owners is None else data.judge
+        owners, unit = np.zeros(effect.size, dtype=int), np.zeros(len(data), dtype=int)
+        if isinstance(effect.levels, pd.MultiIndex):
+            owners = np.asarray(effect.levels.codes[0], dtype=int)
+            matrix, choice = effect.feeds["eta"](data)
+            unit = owners[matrix.indices[matrix.indptr[:-1]]][choice]
         dimension, length = np.bincount(owners), np.bincount(unit)
         if dimension.max() > MAX_DIMENSION:
             raise SpecError(
                 f"fit_ml integrates over at most {MAX_DIMENSION} {effect.name} effects at a time, "
-                f"and this model has {dimension.max():,}. Use judges=None and residual=False."
+                f"and this model has {dimension.max():,}. Use judges=None, residual=False and "
+                "no groups."
             )
         slots = design.positions(effect.name).ravel()
         self._batches = []

@@ -98,8 +98,9 @@ class Reference:
             )
         if len(self.random) > 1 or any(list(effect.feeds) != ["eta"] for effect in self.random):
             raise SpecError(
-                "fit_ml integrates out the judges' taste or the objects' residual, but not both, "
-                "and not scale use. Keep one of the two with model.replace(...)."
+                "fit_ml integrates out the judges' taste, one column of groups or the objects' "
+                "residual, but only one of them, and no other judge effect. Keep one with "
+                "model.replace(...)."
             )
         if bias and (self.random or not self._plain or self._problem.affected is not None):
             raise SpecError(

@@ -117,7 +117,8 @@ class Result(ABC):
         """
         labels, values = coefficient_table(self.model, self.scales, reference, convention)
         table = self.summarise(values(self.probes), labels)
-        return table.rename_axis(columns=self._caveat("typical" if self.model.judges else None))
+        varies = self.model.judges or self.model.design.group_effects
+        return table.rename_axis(columns=self._caveat("typical" if varies else None))
 
     def contrasts(
         self, at: At = None, *, of: Of = "population", objects: list[object] | None = None
@@ -182,6 +183,8 @@ class Result(ABC):
             return []
         if of == "typical":
             return ["The worths are a typical judge's, and more unequal than the population's."]
+        if columns := [effect.column for effect in self.model.design.group_effects]:
+            return [f"The worths describe the population, over new levels of {listing(columns)}."]
         return ["The worths describe the population of judges."]
 
     @cached_property

@@ -98,10 +98,11 @@ class Estimate(Result):
     def clustered(self) -> Self:
         """The same estimate with standard errors that allow any dependence within a judge."""
         n_judges = len(self.model.data.judges)
-        if self.judge_gradients is None or n_judges < 2 or "residual" in self.model.design.effects:
+        crossing = any(effect.random for effect in self.model.design.shared_effects)
+        if self.judge_gradients is None or n_judges < 2 or crossing:
             raise SpecError(
                 "Clustered standard errors need a plain fit_ml(model) of data with several judges, "
-                "and residual=False."
+                "no groups and residual=False."
             )
         spread = self.optimum.spread
         middle = np.linalg.qr(self.judge_gradients(), mode="r")
@@ -127,7 +128,7 @@ class Estimate(Result):
             f"{self.method[0].upper()}{self.method[1:]}: log-likelihood {self.log_likelihood:.2f}, "
             f"{self.n_parameters} parameters, AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
         ]
-        if self.model.judges:
+        if self.model.judges or self.model.design.group_effects:
             lines.append("The coefficients are a typical judge's; worth() gives the population's.")
         elif self.model.options["dependence"]:
             lines += self.whose_worths()

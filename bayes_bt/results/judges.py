@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from bayes_bt.data import columns
 from bayes_bt.design.effects import one_hot
+from bayes_bt.design.layout import Design
 from bayes_bt.errors import DataError, SpecError, listing
 from bayes_bt.posterior.worths import object_values
 from bayes_bt.results.draws import summarise_draws
@@ -18,6 +19,14 @@ from bayes_bt.results.quantities import chunks
 
 if TYPE_CHECKING:
     from bayes_bt.fit import Fit
+
+
+def mean_terms(design: Design, holder: np.ndarray) -> np.ndarray:
+    """(holders, terms): the worth formula's mean columns over each judge's or group's rows."""
+    terms, count = design.effects["worth"].terms, design.data.count
+    assert terms is not None
+    means = one_hot(holder, holder.max() + 1, count / np.bincount(holder, count)[holder]).T
+    return np.asarray((means @ one_hot(terms.index, len(terms.matrix))) @ terms.matrix)
 
 
 def judge_worths(fit: Fit, judges: list[object] | None) -> pd.DataFrame:
@@ -36,12 +45,7 @@ def judge_worths(fit: Fit, judges: list[object] | None) -> pd.DataFrame:
             f"These judges' worths would take {size:,} draws, and the limit is {4 * MAX_DRAWN:,}. "
             "Name some of them, as in fit.judge_worths([...])."
         )
-    terms, rng = design.effects["worth"].terms, fit.generator(None, "judge_worths")
-    assert terms is not None
-    weight = data.count / np.bincount(data.judge, data.count)[data.judge]
-    rows = (
-        one_hot(data.judge, len(data.judges), weight).T @ one_hot(terms.index, len(terms.matrix))
-    ) @ terms.matrix
+    rows, rng = mean_terms(design, data.judge), fit.generator(None, "judge_worths")
     coefficients = design.values(points, "worth")[:, 0]
 
     tables = []

@@ -3,8 +3,8 @@
 The population's log-worths are those that a model of identical judges would estimate from endless
 answers to the same design. They are taken to be the typical judge's times one factor. The factor
 and the family's other parameters bring the plain family closest, in Kullback-Leibler divergence,
-to the answers pooled over the judges. A log-density is linear in the statistics of an answer, so
-only the mean statistics of those answers are needed.
+to the answers pooled over the judges and any groups. A log-density is linear in the statistics of
+an answer, so only the mean statistics of those answers are needed.
 """
 
 from __future__ import annotations
@@ -16,8 +16,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import softmax
 
-from bayes_bt.families.base import Values
-from bayes_bt.posterior.new_judge import NewJudge
+from bayes_bt.design.effects import Effect
+from bayes_bt.design.layout import Design
+from bayes_bt.families.base import Density, Values
+from bayes_bt.posterior.new_judge import NewJudge, on_answers
 from bayes_bt.posterior.parts import Channels
 from bayes_bt.results.quantities import chunked
 
@@ -33,15 +35,19 @@ _STEP = 1e-4
 def pools_judges(model: Model) -> bool:
     """Whether the population's worths differ from the model's own."""
     has_classes = model.design.n_classes > 1 and model.options["dependence"] is None
-    return has_classes or bool(model.design.judge_effects)
+    return has_classes or bool(on_answers(model.design, model.density))
 
 
-def population_factor(model: Model, points: np.ndarray) -> np.ndarray:
-    """The factor at each of the points."""
-    if not pools_judges(model):
+def population_factor(model: Model, points: np.ndarray, within: Effect | None = None) -> np.ndarray:
+    """The factor at each of the points, or that for the judges `within` an effect's groups."""
+    fitted, density = model.design, model.density
+    new = [effect for effect in on_answers(fitted, density) if effect is not within]
+    if not pools_judges(model) or (within and not new):
         return np.ones(len(points))
-    design, density = model.design.without_judges(), model.density
-    rows, weight = _representative_rows(model)
+    effects = fitted.typical_effects + ([within] if within else [])
+    design = Design(effects, fitted.data, fitted.omitted)
+    kept = np.concatenate([fitted.positions(effect.name).ravel() for effect in effects])
+    rows, weight = _representative_rows(design, density)
     names = density.channels + (["membership"] if design.n_classes > 1 else [])
     channels = Channels(design, names, design.in_every_class(rows))
 
@@ -49,20 +55,21 @@ def population_factor(model: Model, points: np.ndarray) -> np.ndarray:
         points, shape = points.astype(float), (len(points), design.n_classes, len(rows))
         values = {
             name: value[:, channels.cell % value.shape[1]].reshape(shape)
-            for name, value in channels(points[:, model.design.shared_positions]).items()
+            for name, value in channels(points[:, kept]).items()
         }
-        pool = _pool_classes if design.n_classes > 1 else _pool_judges
-        return _closest_factor(model, *pool(model, values, weight, points))
+        if design.n_classes > 1:
+            return _closest_factor(model, *_pool_classes(model, values, weight))
+        return _closest_factor(model, *_pool_judges(model, new, values, weight, points))
 
     return chunked(factor, 10 * design.n_classes * len(rows) + 1000)(points)
 
 
-def _representative_rows(model: Model) -> tuple[np.ndarray, np.ndarray]:
+def _representative_rows(design: Design, density: Density) -> tuple[np.ndarray, np.ndarray]:
     """A row of each cell of the design, or of a sample of them, with weights that sum to one."""
-    design, data = model.design.without_judges(), model.data
-    unlinked = model.density.unlinked(data.share)
+    data = design.data
+    unlinked = density.unlinked(data.share)
     rows = np.arange(len(data)) if unlinked is None else np.flatnonzero(~unlinked)
-    cell, examples = design.cells({*model.density.channels, "membership"}, rows)
+    cell, examples = design.cells({*density.channels, "membership"}, rows)
     weight = np.bincount(cell, data.weight[rows])
     weight /= weight.sum()
     if len(examples) <= _MOST_CELLS:
@@ -72,17 +79,17 @@ def _representative_rows(model: Model) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _pool_judges(
-    model: Model, values: Values, weight: np.ndarray, points: np.ndarray
+    model: Model, new: list[Effect], values: Values, weight: np.ndarray, points: np.ndarray
 ) -> tuple[Values, list[np.ndarray]]:
     """A typical judge's channels at a few sizes of eta, and the mean statistics there."""
     typical = {name: (value[:, 0] @ weight)[:, None] for name, value in values.items()}
     typical["eta"] = _sizes(values["eta"][:, 0], weight)
-    new_judge = NewJudge(model.design, model.priors)
+    new_judge = NewJudge(model.design, model.priors, new)
     return typical, new_judge.average(model.density.mean_statistics, typical, points)
 
 
 def _pool_classes(
-    model: Model, values: Values, weight: np.ndarray, points: np.ndarray
+    model: Model, values: Values, weight: np.ndarray
 ) -> tuple[Values, list[np.ndarray]]:
     """The channels averaged over the classes, and the weighted mean statistics of each cell."""
     chance = softmax(values["membership"], axis=1)

@@ -14,7 +14,7 @@ from bayes_bt.design.layout import Design
 from bayes_bt.errors import SpecError, listing, require_choice
 from bayes_bt.posterior.answers import Answers
 from bayes_bt.posterior.likelihood import Likelihood
-from bayes_bt.posterior.new_judge import NewJudge
+from bayes_bt.posterior.new_judge import NewJudge, on_answers
 from bayes_bt.posterior.worths import typical_log_worths
 
 if TYPE_CHECKING:
@@ -91,28 +91,39 @@ def chosen_pairs(model: Model, objects: list[object] | None) -> np.ndarray:
 
 
 def outcomes(
-    model: Model, design: Design, points: np.ndarray, *, pooled: bool
+    model: Model,
+    design: Design,
+    points: np.ndarray,
+    *,
+    pooled: bool,
+    vector: np.ndarray | None = None,
+    membership: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
-    """`Density.outcomes` (points, rows) for unknown judges, on a design with no judge effects.
+    """`Density.outcomes` (points, rows), on a design that has only some of the model's effects.
 
-    They are a typical judge's, unless they are `pooled` over the population of judges.
+    The effects that it lacks are zero, unless the outcomes are `pooled` over new judges and groups.
+    `vector` is the design's own, where that is not the start of `points`. `membership` gives
+    the classes of judges who are known.
     """
     likelihood = Likelihood(design, model.density, model.skipping)
-    answers, shared = Answers(likelihood), model.design.shared_positions
-    new_judge = NewJudge(model.design, model.priors) if pooled and model.judges else None
+    answers, vectors = Answers(likelihood), points[:, : design.size] if vector is None else vector
+    new = [e for e in on_answers(model.design, model.density) if e.name not in design.effects]
+    new_judge = NewJudge(model.design, model.priors, new) if pooled and new else None
 
-    def at(points: np.ndarray) -> dict[str, np.ndarray]:
-        vector = points[:, shared]
+    def at(chosen: np.ndarray) -> dict[str, np.ndarray]:
+        own = vectors[chosen]
         if new_judge is not None:
-            return answers.pooled_outcomes(vector, new_judge, points)
-        return answers.outcomes(vector, likelihood.membership(vector, given_answers=False))
+            return answers.pooled_outcomes(own, new_judge, points[chosen])
+        if membership is not None:
+            return answers.outcomes(own, membership[chosen])
+        return answers.outcomes(own, likelihood.membership(own, given_answers=False))
 
-    parts = [at(chunk) for chunk in chunks(points, answers.width)]
+    parts = [at(chunk) for chunk in chunks(np.arange(len(points)), answers.width)]
     return {name: np.vstack([part[name] for part in parts]) for name in parts[0]}
 
 
 def neutral_design(model: Model, pairs: np.ndarray, at: At) -> Design:
-    """One comparison of each pair, with no position term and no judge effects."""
+    """One comparison of each pair, with no position term, for a typical judge and group."""
     zeros = np.zeros(pairs.shape[1], dtype=int)
     rows = replace(
         model.data.take(zeros, np.ones(len(zeros))),
@@ -122,6 +133,6 @@ def neutral_design(model: Model, pairs: np.ndarray, at: At) -> Design:
         judges=pd.RangeIndex(1),
         share=np.full(len(zeros), np.nan),
     )
-    effects = model.design.shared_effects
+    effects = model.design.typical_effects
     omitted = {effect.name: zeros == 0 for effect in effects if effect.of_showing}
     return Design(effects, rows, omitted, covariate_values(model, at))

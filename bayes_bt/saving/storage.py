@@ -41,7 +41,7 @@ def saved_data(model: Model, columns: Iterable[str] | str = ()) -> Comparisons:
             return model.source
         columns = [columns]
     effects = model.design.effects.values()
-    covariates = {name for e in effects if e.terms for name in e.terms.columns.values()}
+    covariates = model.design.covariates
     traits = {name for e in effects if e.level_terms for name in e.level_terms.columns.values()}
     # A loaded fit cannot ask its terms, and holds little else.
     of_terms = model.user_terms.columns_in_use()
