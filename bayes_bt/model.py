@@ -17,9 +17,11 @@ from bayes_bt.components.judges import JudgeEffects, Judges
 from bayes_bt.components.skips import MCAR, MNAR, CompleteCases, Skips
 from bayes_bt.components.user_terms import Term, UserTerms
 from bayes_bt.data.comparisons import Comparisons
+from bayes_bt.data.doubts import id_doubts
 from bayes_bt.data.records import Records
 from bayes_bt.design.effects import Effect
 from bayes_bt.design.layout import Design
+from bayes_bt.design.terms import Terms
 from bayes_bt.distributions import Prior
 from bayes_bt.errors import ConvergenceWarning, DataError, SpecError, require_choice
 from bayes_bt.families import FAMILIES, Family
@@ -277,10 +279,16 @@ class Model:
 
     @cached_property
     def doubts(self) -> list[str]:
-        """The data's doubts, less those about columns that the model does not use."""
+        """The data's doubts, less those about unused columns; and any about ids used as numbers."""
         effects = self.design.effects.values()
         traits = {name for e in effects if e.level_terms for name in e.level_terms.columns.values()}
-        return self.source.doubts_for(self.design.covariates | traits)
+        numbers = {name for e in effects if e.terms for name in _quantities(e.terms)}
+        of_objects = {name for e in effects if e.level_terms for name in _quantities(e.level_terms)}
+        return [
+            *self.source.doubts_for(self.design.covariates | traits),
+            *id_doubts(self.data.covariates, numbers, may_group=True),
+            *id_doubts(self.data.object_covariates, of_objects, may_group=False),
+        ]
 
     def describe(self, *, hints: bool = True) -> list[str]:
         """The model in words, a line for each part, with hints on its options."""
@@ -311,6 +319,12 @@ def _warned(fit: Fit) -> Fit:
     if problems := fit.convergence.problems:
         warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=3)
     return fit
+
+
+def _quantities(terms: Terms) -> list[str]:
+    """The columns that a formula reads as numbers, other than to pick out a value."""
+    trends = " ".join(name for name in terms.names if "==" not in name and "!=" not in name)
+    return [c for name, c in terms.columns.items() if name in trends and not terms.has_levels(c)]
 
 
 def _off_eta(effect: Effect) -> bool:

@@ -5,7 +5,9 @@ import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
+import pandas as pd
 
+from bayes_bt.data.column_kinds import holds_ids
 from bayes_bt.data.records import Records, plural
 from bayes_bt.data.suspicions import stray_codes
 
@@ -49,6 +51,20 @@ def covariate_doubts(data: Records, names: Collection[str]) -> Iterator[str]:
                 yield from stray_codes(
                     values.to_numpy(float), table, f"In {name!r}, the value", remedy
                 )
+
+
+def id_doubts(table: pd.DataFrame, names: Collection[str], *, may_group: bool) -> Iterator[str]:
+    """Ids among these columns, which a formula takes as numbers. Two values are a fair code."""
+    for name in table:
+        if name in names and holds_ids(values := table[name]) and values.nunique() > 2:
+            written = name if name.isidentifier() else f"`{name}`"
+            grouping = f", or take it out of the formula and give groups={[name]}"
+            yield (
+                f"{name!r} seems to hold ids from {values.min():.0f} to {values.max():.0f}, but "
+                "the formula fits a trend along those numbers. Write "
+                f"C({written}) for a term for each{grouping if may_group else ''}. If it is a "
+                "quantity, rename the column."
+            )
 
 
 def _misspellings(data: Records) -> Iterator[str]:
