@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayes_bt.checks import predictive, remedies
+from bayes_bt.checks import clustering, predictive, remedies
 from bayes_bt.checks.findings import Diagnosis, Finding
 from bayes_bt.checks.power_scaling import prior_shifts
 from bayes_bt.checks.remedies import Remedy
@@ -44,6 +44,7 @@ def diagnose(fit: Fit) -> Diagnosis:
         ("Priors", _priors),
         ("Identification", _identification),
         ("Predictions", _predictions),
+        ("Groups", clustering.groups),
     ):
         try:
             if len(fit.points) < _FEWEST_DRAWS:
