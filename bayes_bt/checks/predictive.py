@@ -11,7 +11,7 @@ from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Categories
 from bayes_bt.design.effects import one_hot
 from bayes_bt.design.terms import combine
-from bayes_bt.errors import SpecError, require_choice
+from bayes_bt.errors import SpecError
 from bayes_bt.results.answered import turned
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.draws import summarise_draws
@@ -23,10 +23,22 @@ if TYPE_CHECKING:
 _BINS = 10
 
 
-def replications(fit: Fit, seed: int | None) -> np.ndarray:
-    """(replications, comparisons) of shares: 400, or fewer for large data."""
+def replications(fit: Fit, seed: int | None, *, new_judges: bool = False) -> np.ndarray:
+    """(replications, comparisons) of shares: 400, or fewer for large data.
+
+    With `new_judges` the judges' own effects are drawn afresh for each.
+    """
     number = int(np.clip(20_000_000 // fit.model.data.count.sum(), 40, 400))
-    return replicate(fit.model, fit.thinned(number), fit.generator(seed, "check"))
+    model, points, rng = fit.model, fit.thinned(number), fit.generator(seed, "check")
+    if new_judges and model.design.judge_effects:
+        scales, shared = model.priors.scales, len(model.design.shared_positions)
+        fresh = [
+            points[:, scales[f"{effect.name}_scale"].positions]
+            * rng.standard_normal((len(points), effect.size))
+            for effect in model.design.judge_effects
+        ]
+        points = np.hstack([points[:, :shared], *fresh, points[:, -len(scales) :]])
+    return replicate(model, points, rng)
 
 
 def answer_shares(fit: Fit, replicated: np.ndarray, by: str | None) -> pd.DataFrame:
@@ -35,7 +47,6 @@ def answer_shares(fit: Fit, replicated: np.ndarray, by: str | None) -> pd.DataFr
     Data without sides are read from the favourite's side. Each draw names its own favourites, for
     the data and for its replication alike; the fit's would flatter the data that chose them.
     """
-    require_choice("by", by, (None, "judge"))
     data = fit.model.data.singly()
     if by and not len(data.judges):
         raise SpecError("by='judge' needs judges; name the judge column in the data.")
@@ -61,7 +72,7 @@ def answer_shares(fit: Fit, replicated: np.ndarray, by: str | None) -> pd.DataFr
     table = summarise_draws(expected / totals, index).drop(columns="sd")
     table = table.rename(columns={"estimate": "expected"})
     table.insert(0, "observed", observed.mean(0) / totals)
-    table["p_value"] = _two_sided(observed, expected)
+    table["p_value"] = two_sided(observed, expected)
     occurs = np.vstack([observed, expected]).reshape(-1, len(labels)).any(0)
     return table[np.resize(occurs, size)]
 
@@ -131,6 +142,7 @@ def _from_the_favourite(size: int) -> list[str]:
     return [*wins, "tie", *losses] if size % 2 else [*wins, *losses]
 
 
-def _two_sided(observed: np.ndarray, replicated: np.ndarray) -> np.ndarray:
+def two_sided(observed: np.ndarray, replicated: np.ndarray) -> np.ndarray:
+    """Each column's p-value among its replications, of which any that are NaN do not count."""
     tails = np.minimum((replicated >= observed).sum(0), (replicated <= observed).sum(0))
-    return np.minimum(2 * (tails + 1) / (len(replicated) + 1), 1)
+    return np.minimum(2 * (tails + 1) / ((~np.isnan(replicated)).sum(0) + 1), 1)

@@ -5,22 +5,37 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bayes_bt.data.comparisons import Comparisons
+from bayes_bt.errors import SpecError, listing
 from bayes_bt.fit import Fit
 from bayes_bt.plots import canvas
 from bayes_bt.results.population import pools_judges
 
+_CHECK_COLUMNS = ("observed", "expected", "lower", "upper", "p_value")
+
 
 def predictive(fit: Fit | pd.DataFrame) -> Figure:
-    """`fit.predictive_check()`: the share of each kind of answer, observed and replicated."""
-    table = fit if isinstance(fit, pd.DataFrame) else fit.predictive_check()
-    table = table.head(canvas.MOST_ROWS)
+    """Any table from `fit.predictive_check()`. Of a long one, the rows that fit worst."""
+    whole = fit if isinstance(fit, pd.DataFrame) else fit.predictive_check()
+    if absent := [name for name in _CHECK_COLUMNS if name not in whole]:
+        raise SpecError(
+            f"The table has no column {listing(absent)}; give a fit, or fit.predictive_check(by)."
+        )
+    misfit = whole.assign(gap=-abs(whole["observed"] - whole["expected"])).reset_index(drop=True)
+    worst = misfit.sort_values(["p_value", "gap"]).index[: canvas.MOST_ROWS]
+    table = whole.iloc[sorted(worst)]
     figure, (axes,) = canvas.panels(canvas.height_for(len(table)))
-    heights = canvas.name_rows(axes, _joined(table.index, ", "))
+    by_pair = table.index.names == ["first", "second"]
+    heights = canvas.name_rows(axes, _joined(table.index, " : " if by_pair else ", "))
     artists = {
         "observed": axes.barh(heights, table["observed"], color="#D9D9D9"),
         "replicated, 95%": canvas.intervals(axes, heights, table, "expected"),
     }
-    axes.set_xlabel("Share of comparisons")
+    whose = "the first object" if by_pair else "the object"
+    of_means = "answers" in table
+    axes.set_xlabel(
+        f"Mean share of the answer won by {whose}" if of_means else "Share of comparisons"
+    )
+    canvas.say_shortened(figure, len(table), len(whole), "rows, those that fit worst")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     canvas.legend(figure, artists)
     return figure
