@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_bt.checks import predictive
+from bayes_bt.checks import breakdowns, predictive
 from bayes_bt.checks.convergence import Convergence
 from bayes_bt.checks.diagnosis import Diagnosis, diagnose
 from bayes_bt.checks.mixing import mixing
@@ -29,6 +29,7 @@ from bayes_bt.results.groups import group_worths
 from bayes_bt.results.judge_draws import lacks_judge_effects
 from bayes_bt.results.judges import judge_worths
 from bayes_bt.results.quantities import At, Of
+from bayes_bt.results.reliability import reliability
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -223,8 +224,21 @@ class Fit(Result):
         return pd.DataFrame(values, columns=columns, dtype=values.dtype).rename_axis("draw")
 
     def predictive_check(self, by: str | None = None, *, seed: int | None = None) -> pd.DataFrame:
-        """The share of each kind of answer, observed and replicated; overall, or by "judge"."""
-        return predictive.answer_shares(self, predictive.replications(self, seed), by)
+        """Answers as observed and as replicated, with an interval and a p-value for each row.
+
+        Overall and by "judge", a row is the share of one kind of answer. By "pair" it is the mean
+        answer, from 0 to 1 in favour of `first`. By a column it is each object's mean answer within
+        each level, or within each quarter of a quantity with over ten values.
+        """
+        return breakdowns.predictive_check(self, by, seed)
+
+    def reliability(self) -> pd.DataFrame:
+        """The expected squared correlation of the estimated and the true log-worths.
+
+        Report the first row. The second is the examiners' separation reliability, which adaptive
+        pairing inflates.
+        """
+        return reliability(self)
 
     def prior_shares(self) -> pd.DataFrame:
         """How much of each coefficient's posterior is still prior: the ratio of their variances."""
