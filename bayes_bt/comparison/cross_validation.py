@@ -17,7 +17,7 @@ from bayes_bt.comparison.jobs import run_jobs, seeds
 from bayes_bt.data.records import plural
 from bayes_bt.errors import ConvergenceWarning, require_whole
 from bayes_bt.results.judge_draws import can_integrate_tastes
-from bayes_bt.results.pointwise import Observations, default_unit, observations
+from bayes_bt.results.pointwise import Observations, default_unit, named_unit, observations
 
 if TYPE_CHECKING:
     from bayes_bt.checks.convergence import Convergence
@@ -36,7 +36,7 @@ def loo(
     fit: Fit, unit: str | None, refit: bool, executor: Executor | None, progress: bool = True
 ) -> ELPDData:
     """PSIS-LOO. `Fit.loo` documents it."""
-    unit = unit or default_unit(fit.model)
+    unit = named_unit(fit.model, unit or default_unit(fit.model))
     scored = observations(fit, unit)
     points = scored.affordable(fit)
     n_kinds, good_k = scored.kind.max() + 1, min(1 - 1 / np.log10(len(points)), 0.7)
@@ -56,7 +56,7 @@ def loo(
         elpd, pareto_k, _ = np.hstack([_psis(block) for block in blocks])
     if refit and len(bad := np.flatnonzero(~(pareto_k <= good_k))):
         examples = np.unique(scored.kind, return_index=True)[1][kinds[bad]]
-        purpose = f"since importance sampling cannot score {plural(len(bad), unit)}"
+        purpose = f"since importance sampling cannot score {plural(len(bad), _noun(unit))}"
         exact, converged = _refitted(fit, unit, examples, MAX_REFITS, executor, purpose, progress)
         elpd[bad[converged]], pareto_k[bad[converged]] = exact[converged], 0
 
@@ -95,13 +95,13 @@ def kfold(
 ) -> ELPDData:
     """K-fold cross-validation. `Fit.kfold` documents it."""
     require_whole("folds", folds, 2)
-    unit = unit or default_unit(fit.model)
+    unit = named_unit(fit.model, unit or default_unit(fit.model))
     scored = observations(fit, unit)
     every, kinds = np.arange(len(scored.kind)), np.arange(scored.kind.max() + 1)
-    purpose = f"each without one fold of the {unit}s"
+    purpose = f"each without one fold of the {_noun(unit)}s"
     elpd, converged = _refitted(fit, unit, every, folds, executor, purpose, progress)
     blocks = scored.log_likelihoods(
-        fit.thinned(_INTEGRATED_DRAWS) if fit.is_approximate else fit.points, kinds
+        fit.thinned(_INTEGRATED_DRAWS) if fit.is_approximate else scored.affordable(fit), kinds
     )
     lpd = np.hstack([_log_mean(block) for block in blocks])[scored.kind]
     options = {
@@ -111,6 +111,10 @@ def kfold(
         "n_samples": len(fit.points),
     }
     return _result(ELPDDataLOOKFold, fit, _labelled(elpd, scored), (lpd - elpd).sum(), **options)
+
+
+def _noun(unit: str) -> str:
+    return unit if unit in ("comparison", "judge") else f"{unit!r} level"
 
 
 def _psis(block: np.ndarray) -> np.ndarray:
@@ -170,7 +174,7 @@ def _refitted(
     if problems:
         warnings.warn(
             f"{len(problems)} of {len(folds)} refits failed or did not converge, so the scores of "
-            f"{plural((~converged).sum(), unit)} are unreliable. {problems[0]}",
+            f"{plural((~converged).sum(), _noun(unit))} are unreliable. {problems[0]}",
             ConvergenceWarning,
             stacklevel=4,
         )

@@ -108,6 +108,10 @@ class Likelihood:
         """The parts' cells, judge by judge, or with a cell for each row."""
         return [part.by_judge(self._count, by_row=by_row) for part in self.parts]
 
+    def cells_given_judges(self) -> list[Cells]:
+        """The cells of the parts that have any, with the judges' effects among the shared ones."""
+        return [part.given_judges(self._count) for part in self.parts if len(part.rows)]
+
     @cached_property
     def parts(self) -> list[Part]:
         """The answers; then, under a mechanism, the not skipping and the skipping."""

@@ -185,18 +185,35 @@ class Part:
         is_own = np.ones(design.size)
         is_own[design.shared_positions] = 0
         shifted = {channel for effect in design.judge_effects for channel in effect.shifts}
+        own = {
+            name: matrix @ sparse.diags_array(is_own)
+            for name, matrix in channels.matrices.items()
+            if name in shifted
+        }
+        return self._cells(channels, count, design.shared_positions, own)
+
+    def given_judges(self, count: np.ndarray) -> Cells:
+        """The cells, with the judges' effects read from the vector like any other parameter."""
+        channels = self._channels
+        read = np.unique(np.concatenate([matrix.indices for matrix in channels.matrices.values()]))
+        return self._cells(channels, count, read, {})
+
+    def _cells(
+        self,
+        channels: Channels,
+        count: np.ndarray,
+        shared: np.ndarray,
+        own: dict[str, sparse.csr_array],
+    ) -> Cells:
+        design = self._design
         return Cells(
             judge=design.data.judge[channels.examples],
             row=channels.examples,
             statistics=self._sums(channels, count),
             natural_parameters=self._natural_parameters,
-            shared_positions=design.shared_positions,
-            shared={n: m[:, design.shared_positions] for n, m in channels.matrices.items()},
-            own={
-                name: matrix @ sparse.diags_array(is_own)
-                for name, matrix in channels.matrices.items()
-                if name in shifted
-            },
+            shared_positions=shared,
+            shared={name: matrix[:, shared] for name, matrix in channels.matrices.items()},
+            own=own,
             known={name: value[channels.examples] for name, value in self._known.items()},
             multipliers=design.multipliers,
             size=design.size,

@@ -201,9 +201,11 @@ def _log_likelihood(fit: Fit, unit: str | None, *, deferred: bool) -> xr.Dataset
     _refuse_too_large("log_likelihood", len(fit.points), shape[2])
     values = _Deferred(lambda: scored.table(fit.points).reshape(shape), shape)
     array = indexing.LazilyIndexedArray(values) if deferred else values.compute()
-    dim = str(scored.index.name)
+    dim = str(scored.index.name).replace("/", "|")
+    if dim in (*_SAMPLE, "answer"):
+        dim += "_level"
     group = _draws({"answer": ((*_SAMPLE, dim), array)}, {dim: scored.index.to_numpy()})
-    if unit != "judge":
+    if unit in (None, "comparison"):
         group = _for_arviz(fit, group["answer"], values.compute)
     return group.assign_attrs({"deferred": 1} if deferred else {})
 

@@ -1,4 +1,4 @@
-"""Log-likelihoods of single observations, which are comparisons or judges."""
+"""Log-likelihoods of single observations, which are comparisons, judges or a column's levels."""
 
 from __future__ import annotations
 
@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayes_bt.components.groups import group_levels
+from bayes_bt.data import columns
 from bayes_bt.engine.judge_integral import JudgeIntegral
-from bayes_bt.errors import SpecError, require_choice
-from bayes_bt.posterior.likelihood import Likelihood
+from bayes_bt.engine.units import MAX_EFFECTS
+from bayes_bt.errors import SpecError, listing
+from bayes_bt.results.group_scores import GroupScores, judge_densities
 from bayes_bt.results.judge_draws import lacks_judge_effects, with_judge_effects
 from bayes_bt.results.quantities import chunked
 
@@ -20,13 +23,9 @@ if TYPE_CHECKING:
     from bayes_bt.model import Model
 
 _BLOCK = 8_000_000
-# A judge's integral is taken at every draw with a few nodes, whose error changes slowly. It is
-# measured with many nodes at some draws, and subtracted.
-_NODES, _FINE_NODES, _FINE_DRAWS = 32, 512, 8
-# An approximate fit's posterior is narrow, so that error hardly changes at all.
-_NODES_IF_NARROW = 8
 # Rows times draws. Where that is many, one judge moves the posterior too little to need more.
 _AFFORDABLE, _FEWEST_DRAWS, _FEWEST_IF_NARROW = 8_000_000, 1000, 200
+_FEWEST_HELD_OUT = 250
 
 
 class Observations(ABC):
@@ -68,9 +67,28 @@ class Observations(ABC):
 
 
 def observations(fit: Fit, unit: str) -> Observations:
-    """The fit's comparisons or judges."""
-    require_choice("unit", unit, ("comparison", "judge"))
-    return _Judges(fit.model) if unit == "judge" else _Comparisons(fit.model)
+    """The fit's comparisons, its judges, or the levels of a column."""
+    model, unit = fit.model, named_unit(fit.model, unit)
+    if unit == "comparison":
+        return _Comparisons(model)
+    if unit != "judge":
+        return _Levels(model, *group_levels(model.data, unit))
+    # A group that only one judge met goes with that judge.
+    met = (group_levels(model.data, str(e.column))[0] for e in model.design.group_effects)
+    if len(model.data.judges) > 1 and any(1 in _spans(model, g, model.data.judge) for g in met):
+        return _Levels(model, model.data.judge, model.data.judges)
+    return _Judges(model)
+
+
+def named_unit(model: Model, unit: str) -> str:
+    """The word "comparison" or "judge", or the data's own name for a column."""
+    if unit in ("comparison", "judge"):
+        return unit
+    if unit == model.data.roles.get("judge"):
+        return "judge"
+    with model.data.explaining_absent_columns():
+        argument = "unit is 'comparison', 'judge' or a column"
+        return str(columns.find(model.data.covariates, unit, argument))
 
 
 def default_unit(model: Model) -> str:
@@ -156,27 +174,77 @@ class _Judges(Observations):
         for block in np.array_split(kinds, min(1 + len(kinds) * len(points) // _BLOCK, len(kinds))):
             judges = self._judges[block]
             count = model.data.count * np.isin(model.data.judge, judges)
-            yield self._by_judge(model.counting(count).likelihood, points, judges)
+            yield judge_densities(model, model.counting(count).likelihood, points, judges)
 
     def affordable(self, fit: Fit) -> np.ndarray:
-        if not self._model.judges:
-            return fit.points
-        fewest = _FEWEST_IF_NARROW if fit.is_approximate else _FEWEST_DRAWS
-        return fit.thinned(max(_AFFORDABLE // len(self._model.data), fewest))
+        return _for_integrals(fit) if self._model.judges else fit.points
 
     def count_without(self, left_out: np.ndarray) -> np.ndarray:
         data = self._model.data
         return data.count * ~np.isin(data.judge, self._judges[left_out])
 
-    def _by_judge(
-        self, likelihood: Likelihood, points: np.ndarray, judges: np.ndarray
-    ) -> np.ndarray:
-        if not likelihood.design.judge_effects:
-            by_judge = chunked(lambda x: likelihood.by_judge(x)[:, judges], likelihood.width)
-            return by_judge(points[:, : likelihood.design.size])
-        integral = JudgeIntegral(likelihood, self._model.priors, points.mean(0, dtype=float))
-        narrow = lacks_judge_effects(self._model, points)
-        values = integral.by_judge(points, _NODES_IF_NARROW if narrow else _NODES)[:, judges]
-        some = np.linspace(0, len(points) - 1, 2 if narrow else _FINE_DRAWS).astype(int)
-        error = values[some] - integral.by_judge(points[some], _FINE_NODES)[:, judges]
-        return values - error.mean(0)
+
+class _Levels(Observations):
+    """Each level of a column is scored as a new group: all that is its alone is integrated out."""
+
+    def __init__(self, model: Model, level: np.ndarray, names: pd.Index) -> None:
+        self._model, self._level, data, column = model, level, model.data, names.name
+        self._levels = np.unique(self._level[model.scored])
+        self.index, self.kind = names[self._levels], np.arange(len(self._levels))
+        if len(self.index) < 2:
+            raise SpecError(
+                f"unit={column!r} has answers in the one level {self.index[0]!r}; name a column "
+                "with several, or use unit='comparison'."
+            )
+        split = np.flatnonzero(_spans(model, data.judge, level) > 1)
+        if len(split) and (data.discount is not None or not model.likelihood.separable):
+            who = f"judge {listing(data.judges[split])}" if len(data.judges) else "the one judge"
+            raise SpecError(
+                f"unit={column!r} would split the answers of {who} across its levels. With "
+                "dependence, latent classes, MNAR(form='prefmod') or derived pairs, a judge's "
+                "answers are scored together; use unit='judge', or a column that describes judges."
+            )
+
+    def log_likelihoods(self, points: np.ndarray, kinds: np.ndarray) -> Iterator[np.ndarray]:
+        every_judge = lacks_judge_effects(self._model, points)
+        return self._scores(points, kinds, self._model.data.count, every_judge=every_judge)
+
+    def held_out(
+        self, points: np.ndarray, kinds: np.ndarray, count: np.ndarray, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        # A level's answers hang on so many tastes that a mean over their draws is far too low.
+        model = self._model
+        if every_judge := _can_integrate_judges(model):
+            most = max(_AFFORDABLE // (4 * len(model.data)), _FEWEST_HELD_OUT)
+            points = points[:: max(len(points) // most, 1)]
+        return self._scores(points, kinds, count, every_judge=every_judge)
+
+    def affordable(self, fit: Fit) -> np.ndarray:
+        model = self._model
+        return _for_integrals(fit) if model.judges or model.design.group_effects else fit.points
+
+    def count_without(self, left_out: np.ndarray) -> np.ndarray:
+        return self._model.data.count * ~np.isin(self._level, self._levels[left_out])
+
+    def _scores(
+        self, points: np.ndarray, kinds: np.ndarray, count: np.ndarray, *, every_judge: bool
+    ) -> Iterator[np.ndarray]:
+        model = self._model
+        score = GroupScores(model, count, every_judge=every_judge)
+        for level in self._levels[kinds]:
+            yield score((self._level == level) & model.scored, points)[:, None]
+
+
+def _spans(model: Model, holder: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """For each holder, how many distinct values of `other` its scored rows have."""
+    return np.bincount(np.unique([holder[model.scored], other[model.scored]], axis=1)[0])
+
+
+def _for_integrals(fit: Fit) -> np.ndarray:
+    fewest = _FEWEST_IF_NARROW if fit.is_approximate else _FEWEST_DRAWS
+    return fit.thinned(max(_AFFORDABLE // len(fit.model.data), fewest))
+
+
+def _can_integrate_judges(model: Model) -> bool:
+    owners = [np.asarray(effect.owners) for effect in model.design.judge_effects]
+    return bool(owners) and np.bincount(np.concatenate(owners)).max() <= MAX_EFFECTS

@@ -13,7 +13,7 @@ from bayes_bt.comparison.comparable import refuse_incomparable, scoring
 from bayes_bt.comparison.cross_validation import loo
 from bayes_bt.errors import SpecError
 from bayes_bt.fit import Fit
-from bayes_bt.results.pointwise import default_unit
+from bayes_bt.results.pointwise import default_unit, named_unit
 
 
 def compare(
@@ -39,11 +39,12 @@ def compare(
     given = [fit.scoring["unit"] for fit in fits.values() if hasattr(fit, "scoring")]
     if len(models) + len(given) < len(fits):
         raise SpecError("compare takes results of model.fit(), fit.loo() or fit.kfold().")
-    if unit is None:  # by judge, if any of them can be scored only so
-        unit = "judge" if "judge" in [*given[:1], *map(default_unit, models)] else "comparison"
+    if unit is None:  # as the results were scored, or by judge if any fit can be scored only so
+        wanted = [*given[:1], *map(default_unit, models)]
+        unit = next((each for each in wanted if each != "comparison"), "comparison")
     refuse_incomparable(
         {
-            name: scoring(fit.model) | {"unit": unit}
+            name: scoring(fit.model) | {"unit": named_unit(fit.model, unit)}
             if isinstance(fit, Fit)
             else vars(fit)["scoring"]
             for name, fit in fits.items()
