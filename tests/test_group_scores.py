@@ -1,7 +1,5 @@
 """Cross-validation by the levels of a column."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,11 +191,17 @@ def test_fits_are_compared_by_a_column_which_a_saved_fit_may_lack(tmp_path):
         bt.load(tmp_path / "without.nc").loo("scene")
 
 
-def test_refits_and_importance_sampling_agree_on_new_scenes():
-    pairs = [(f"s{s}", a, b) for s in range(12) for a, b in combinations("ABC", 2)] * 6
-    frame = pd.DataFrame(pairs, columns=["scene", "first", "second"]).assign(answer=1)
-    model = bt.Model(surveys.long(frame, surveys.BINARY, judge=None), groups=["scene"])
-    data = model.simulate({"log_worth": [0.5, 0, -0.5], "scene_scale": 1.0}, seed=0)
-    fit = model.replace(data=data).fit(seed=1, draws=500, cores=1)
-    exact = fit.kfold(12, "scene", progress=False)
-    np.testing.assert_allclose(exact.elpd_i, fit.loo("scene").elpd_i, atol=0.2)
+def test_a_refit_scores_a_scene_that_moves_the_posterior_by_many_of_its_spreads():
+    wins = np.array([[200, 200], [210, 190], [300, 100]])
+    frame = pd.DataFrame({"scene": [*"uuvvww"], "answer": [1, -1] * 3, "n": wins.ravel()})
+    frame = frame.assign(first="A", second="B")
+    data = surveys.long(frame, surveys.BINARY, judge=None, count="n")
+    fit = bt.Model(data, priors={"worth": bt.Prior("Normal", sigma=1)}).fit(seed=1, cores=1)
+
+    lead = np.linspace(-3, 3, 6001)
+    by_scene = wins @ log_expit([lead, -lead])
+    whole = by_scene.sum(0) - lead**2 / 4
+    expected = logsumexp(whole) - logsumexp(whole - by_scene, 1)
+    np.testing.assert_allclose(fit.kfold(3, "scene", progress=False).elpd_i, expected, atol=0.4)
+    assert fit.loo("scene", refit=False).pareto_k[2] > 0.7
+    assert fit.loo("scene", progress=False).elpd_i[2] == pytest.approx(expected[2], abs=0.4)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,8 @@ import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold, ELPDDataLOOSubsample
+from scipy.optimize import brentq
+from scipy.special import log_expit
 
 from bayes_bt.comparison.comparable import scoring
 from bayes_bt.comparison.jobs import run_jobs, seeds
@@ -23,7 +26,8 @@ if TYPE_CHECKING:
     from bayes_bt.checks.convergence import Convergence
     from bayes_bt.fit import Fit
 
-MAX_REFITS = 10
+# A column's levels are large, and are scored best when each has a refit to itself.
+MAX_REFITS, _MAX_LEVEL_REFITS = 10, 20
 # Past this many distinct comparisons, PSIS runs on a sample, and corrects a cheap approximation.
 _MAX_EXACT = 5000
 _SUBSAMPLE = 1000
@@ -57,7 +61,8 @@ def loo(
     if refit and len(bad := np.flatnonzero(~(pareto_k <= good_k))):
         examples = np.unique(scored.kind, return_index=True)[1][kinds[bad]]
         purpose = f"since importance sampling cannot score {plural(len(bad), _noun(unit))}"
-        exact, converged = _refitted(fit, unit, examples, MAX_REFITS, executor, purpose, progress)
+        most = _MAX_LEVEL_REFITS if _is_column(unit) else MAX_REFITS
+        exact, converged = _refitted(fit, unit, examples, most, executor, purpose, progress)
         elpd[bad[converged]], pareto_k[bad[converged]] = exact[converged], 0
 
     def spread_out(values: np.ndarray) -> xr.DataArray:
@@ -113,8 +118,12 @@ def kfold(
     return _result(ELPDDataLOOKFold, fit, _labelled(elpd, scored), (lpd - elpd).sum(), **options)
 
 
+def _is_column(unit: str) -> bool:
+    return unit not in ("comparison", "judge")
+
+
 def _noun(unit: str) -> str:
-    return unit if unit in ("comparison", "judge") else f"{unit!r} level"
+    return f"{unit!r} level" if _is_column(unit) else unit
 
 
 def _psis(block: np.ndarray) -> np.ndarray:
@@ -186,10 +195,29 @@ def _fold(fit: Fit, unit: str, left_out: np.ndarray, seed: int) -> tuple[np.ndar
     count = scored.count_without(left_out)
     refit = fit.model.counting(count).refit(**fit.refit_settings, seed=seed, progress=False)
     kinds, at = np.unique(scored.kind[left_out], return_inverse=True)
-    points = refit.thinned(_HELD_OUT_DRAWS) if refit.is_approximate else refit.points
-    blocks = scored.held_out(points, kinds, count, np.random.default_rng(seed))
-    elpd = np.hstack([_log_mean(block) for block in blocks])
+
+    def blocks(source: Fit) -> Iterator[np.ndarray]:
+        points = source.thinned(_HELD_OUT_DRAWS) if source.is_approximate else source.points
+        return scored.held_out(points, kinds, count, np.random.default_rng(seed))
+
+    if _is_column(unit) and len(left_out) == 1:
+        return np.array([_bridged(*blocks(refit), *blocks(fit))]), refit.convergence
+    elpd = np.hstack([_log_mean(block) for block in blocks(refit)])
     return elpd[at], refit.convergence
+
+
+def _bridged(without: np.ndarray, within: np.ndarray) -> float:
+    """A leave-out log-density, from the log-likelihoods at draws without and with the observation.
+
+    One that moves the posterior far has too low a mean likelihood under the first draws, and too
+    high a harmonic mean under the second. Bridge sampling (Meng and Wong 1996) uses both.
+    """
+
+    def gap(value: float) -> float:
+        return (_log_mean(log_expit(without - value)) - _log_mean(log_expit(value - within))).item()
+
+    both = np.vstack([without, within])
+    return float(brentq(gap, both.min() - 1, both.max() + 1))
 
 
 def _labelled(values: np.ndarray, scored: Observations) -> xr.DataArray:

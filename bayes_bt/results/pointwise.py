@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 _BLOCK = 8_000_000
 # Rows times draws. Where that is many, one judge moves the posterior too little to need more.
 _AFFORDABLE, _FEWEST_DRAWS, _FEWEST_IF_NARROW = 8_000_000, 1000, 200
-_FEWEST_HELD_OUT = 250
+# Shifts around the judges' integrals cost this many times as much for each draw.
+_COST_OF_SHIFTS = 4
 
 
 class Observations(ABC):
@@ -215,7 +216,8 @@ class _Levels(Observations):
         # A level's answers hang on so many tastes that a mean over their draws is far too low.
         model = self._model
         if every_judge := _can_integrate_judges(model):
-            most = max(_AFFORDABLE // (4 * len(model.data)), _FEWEST_HELD_OUT)
+            most = max(_AFFORDABLE // len(model.data), _FEWEST_DRAWS)
+            most //= _COST_OF_SHIFTS if model.design.group_effects else 1
             points = points[:: max(len(points) // most, 1)]
         return self._scores(points, kinds, count, every_judge=every_judge)
 
@@ -247,4 +249,4 @@ def _for_integrals(fit: Fit) -> np.ndarray:
 
 def _can_integrate_judges(model: Model) -> bool:
     owners = [np.asarray(effect.owners) for effect in model.design.judge_effects]
-    return bool(owners) and np.bincount(np.concatenate(owners)).max() <= MAX_EFFECTS
+    return bool(owners and np.bincount(np.concatenate(owners)).max() <= MAX_EFFECTS)
