@@ -169,7 +169,7 @@ class Fit(Result):
         """Add groups to `idata`, and return it.
 
         They are "prior", "prior_predictive", "posterior_predictive", "judge_effects", "imputed"
-        and "log_likelihood", which is by "comparison" or by "judge" as `unit` says.
+        and "log_likelihood", which is by "comparison", by "judge" or by a column, as `unit` says.
         """
         from bayes_bt.results.arviz_groups import requested_group
 
@@ -278,11 +278,13 @@ class Fit(Result):
         ----------
         unit
             "comparison" (the default) predicts another answer from the same judge. "judge"
-            predicts all the answers of a new one, whose effects are integrated out.
+            predicts all the answers of a new one, whose effects are integrated out. A column's
+            name predicts all the answers of a new level, with any judges who lie inside it.
         refit
             Whether a bad Pareto k is mended. First the judges' tastes are integrated out, which
             is mostly enough. Observations that still have one are scored by refits: one each, or
-            in ten folds if there are more. Their k then reads 0, if the refit converged.
+            in ten folds if there are more (twenty for a column). Their k then reads 0, if the
+            refit converged.
         executor, progress
             Where to run the refits, and whether to say how far they have come.
         """
@@ -298,7 +300,7 @@ class Fit(Result):
         executor: Executor | None = None,
         progress: bool = True,
     ) -> ELPDData:
-        """Cross-validation by refits alone. With unit="judge" a judge's answers stay together."""
+        """Cross-validation by refits alone. A judge or a level, as `unit` says, stays together."""
         from bayes_bt.comparison.cross_validation import kfold
 
         return kfold(self, folds, unit, executor, progress)

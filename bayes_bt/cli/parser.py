@@ -93,7 +93,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     compare = commands.add_parser("compare", help="rank saved fits by cross-validation")
     compare.add_argument("fits", nargs="+", metavar="FIT", help="two or more saved fits")
-    compare.add_argument("--unit", choices=["comparison", "judge"], help="what to leave out")
+    compare.add_argument("--unit", help="what to leave out: comparison, judge or a column")
 
     report = commands.add_parser("report", help="write the report of a saved fit")
     report.add_argument("fit", metavar="FIT", help="fit.nc, or the folder that holds it")
