@@ -48,6 +48,28 @@ def _judged_data(kind, taste, rng, judges):
     return bt.Comparisons.from_wide(pd.DataFrame(answers, columns=names), scale=scale)
 
 
+def grouped(kind, groups, rng):
+    """Choices in scenes that all of 8 judges see, or in classrooms of 4 judges each."""
+    first, second = np.triu_indices(5, 1)
+    group = np.repeat(np.arange(groups), 8 if kind == "crossed" else 4)
+    judge = np.tile(np.arange(8), groups) if kind == "crossed" else np.arange(len(group))
+    shifts, tastes = rng.normal(0, 0.8, (groups, 5)), rng.normal(0, 0.6, (judge.max() + 1, 5))
+    own = WORTHS + shifts[group] + tastes[judge]
+    chosen = rng.random((len(own), 10)) < expit(own[:, first] - own[:, second])
+    frame = pd.DataFrame(
+        {
+            "judge": judge.repeat(10),
+            "group": group.repeat(10),
+            "first": np.tile(np.array(OBJECTS)[first], len(own)),
+            "second": np.tile(np.array(OBJECTS)[second], len(own)),
+            "mark": chosen.ravel() * 1,
+        }
+    )
+    model = bt.Model(_long(frame, 0, judge="judge"), groups=["group"])
+    # A new judge in a new group departs from the typical one by 1 in all.
+    return model, model.replace(groups=()), _limit(_judged_data, "choices", 1)
+
+
 def derived(kind, spread, rng):
     """The default model, the same without its discount, and the value that both estimate."""
     data = _derived_data(kind, spread, rng, JUDGES)
@@ -103,7 +125,7 @@ def one_survey(make, kind, spread, sampler, seed):
     return (*covered, widths[0] / widths[1]), method
 
 
-# For each row, what makes a survey, and the spreads between judges.
+# For each row, what makes a survey, and the spreads between judges or the numbers of groups.
 ROWS = {
     "sliders": (judged, (0, 1)),
     **dict.fromkeys(("choices", "ties"), (judged, (0, 1, 3))),
@@ -111,6 +133,7 @@ ROWS = {
     **dict.fromkeys(
         ("sliders-600", "choices-600", "ties-600"), (partial(judged, judges=600), (1,))
     ),
+    **dict.fromkeys(("crossed", "nested"), (grouped, (10, 50))),
     **dict.fromkeys(SPARSE, (sparse, (0.5, 1))),
 }
 

@@ -9,6 +9,7 @@ import pandas as pd
 import bayes_bt as bt
 from bayes_bt.cli import calls, output
 from bayes_bt.cli.advice import reword
+from bayes_bt.cli.tables import TABLES
 from bayes_bt.errors import SpecError
 from bayes_bt.fitting.sampling import choose_seed
 from bayes_bt.results.base import figure
@@ -41,18 +42,18 @@ def demo(options: Namespace) -> int:
 
 def fit(options: Namespace) -> int:
     """Read a file, fit it and write the results."""
-    (table, layout), model = calls.reading_calls(options), calls.model_call(options)
+    (reading, layout), model = calls.reading_calls(options), calls.model_call(options)
     settings = calls.given(options, "sampler", "draws", "chains", "tune", "target_accept", "cores")
     settings["seed"] = choose_seed(options.seed)
     _check_output(options)
-    data, component = layout(table()), ""
+    data, component = layout(reading()), ""
     if options.component is not None:
         data = data.component(options.component or None)
         component = f".component({repr(options.component) if options.component else ''})"
     _section("Data", reword(str(data)))
     program = [
         "import bayes_bt as bt",
-        f"table = {table.source()}",
+        f"table = {reading.source()}",
         f"data = {layout.source('table')}{component}",
         f"model = {model.source('data')}",
         f"fit = model.fit({', '.join(f'{name}={value!r}' for name, value in settings.items())})",
@@ -73,6 +74,21 @@ def summary(options: Namespace) -> int:
     _section("Worths, with 95% intervals", worths)
     _section("Coefficients", _text(saved.coefficients()))
     _section("Checks", reword(str(saved.diagnose())))
+    return 0 if saved.convergence.ok else NOT_TRUSTED
+
+
+def table(options: Namespace) -> int:
+    """Print or write one table of a saved fit."""
+    paths = [] if options.out is None else [Path(options.out)]
+    for path in paths:
+        output.refuse_unwritable([path], overwrite=options.overwrite)
+    saved, (title, make) = _load(options.fit), TABLES[options.table]
+    made = make(saved, options)
+    _section(title, _text(made))
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        output.write_csv(made, path)
+        print(f"Wrote {path}.")
     return 0 if saved.convergence.ok else NOT_TRUSTED
 
 
@@ -101,7 +117,7 @@ def report(options: Namespace) -> int:
 
 
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
-    command.__name__: command for command in (demo, fit, summary, compare, report)
+    command.__name__: command for command in (demo, fit, summary, table, compare, report)
 }
 
 

@@ -1,8 +1,10 @@
 """The files that a command writes."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -20,6 +22,8 @@ def refuse_unwritable(paths: list[Path], *, overwrite: bool) -> None:
     """Refuse, before any work, to replace an earlier result or to write where we cannot."""
     if not overwrite and (earlier := [path for path in paths if path.exists()]):
         raise DataError(f"{earlier[0]} already exists. Choose another --out, or add --overwrite.")
+    if paths[0].is_dir():
+        raise DataError(f"{paths[0]} is a folder. Give --out the name of a file.")
     folder = next(parent for parent in paths[0].absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise DataError(f"{folder} is not a folder that can be written to. Choose another --out.")
@@ -52,10 +56,18 @@ def write_results(
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
-    names = table.index.astype(str)
-    risky = names.str.match(r"[=+\-@]") & ~names.str.fullmatch(r"[+-]\d+(\.\d+)?")
+    index = table.index
+    if isinstance(index, pd.MultiIndex):
+        index = pd.MultiIndex.from_frame(index.to_frame().map(_inert), names=index.names)
+    else:
+        index = index.map(_inert)
+    texts = {name: table[name].map(_inert) for name in table.select_dtypes(exclude="number")}
+    safe = table.assign(**texts).set_axis(index).rename(columns=_inert)
     with replacing(path) as draft:
         # The byte order mark is how Excel knows that the text is UTF-8.
-        table.set_axis(names.where(~risky, "'" + names).rename(table.index.name)).to_csv(
-            draft, encoding="utf-8-sig"
-        )
+        safe.to_csv(draft, encoding="utf-8-sig", index=any(index.names))
+
+
+def _inert(value: Any) -> Any:
+    runs = isinstance(value, str) and re.match(r"(?![+-]\d+(\.\d+)?$)[=+\-@]", value)
+    return f"'{value}" if runs else value

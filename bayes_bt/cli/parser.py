@@ -91,6 +91,8 @@ def build_parser() -> argparse.ArgumentParser:
     summary.add_argument("--at", action="append", metavar="COL=VALUE", help="a covariate's value")
     _add_whose(summary.add_argument)
 
+    _add_tables(commands.add_parser("table", help="print or write one table of a saved fit"))
+
     compare = commands.add_parser("compare", help="rank saved fits by cross-validation")
     compare.add_argument("fits", nargs="+", metavar="FIT", help="two or more saved fits")
     compare.add_argument("--unit", help="what to leave out: comparison, judge or a column")
@@ -103,6 +105,26 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 type Add = Callable[..., Any]
+
+
+def _add_tables(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fit", metavar="FIT", help="fit.nc, or the folder that holds it")
+    names = parser.add_subparsers(dest="table", required=True, metavar="TABLE")
+
+    def table(name: str, words: str) -> Add:
+        add = names.add_parser(name, help=words).add_argument
+        add("--out", metavar="FILE", help="write every row to this CSV file")
+        add("--overwrite", action="store_true", help="replace an earlier file")
+        return add
+
+    add = table("groups", "the worths within each group")
+    add("--by", metavar="COL", help="the column, if the model has several groups")
+    table("judges", "how each judge fits, with any flag")
+    table("objects", "how each object fits, with any flag")
+    table("without-flagged", "the ranking with and without the flagged judges")
+    table("reliability", "how reliable the ranking is")
+    add = table("check", "observed answers against replicated ones")
+    add("--by", metavar="WHAT", help="judge, pair, skips or a column")
 
 
 def _add_layouts(add: Add) -> None:
