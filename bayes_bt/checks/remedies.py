@@ -45,8 +45,7 @@ def for_shares(model: Model, *, ends: bool, centre: bool) -> tuple[Remedy, ...]:
             yield _setting(
                 family=Cumulative() if isinstance(family, Categorical) else Categorical()
             )
-        if judges_repeat(model.data) and not (model.judges and model.judges.scale_use):
-            yield _setting(judges=JudgeEffects(scale_use=True))
+        yield from _scale_use(model)
 
     return _possible(model, candidates())
 
@@ -65,6 +64,17 @@ def for_pairs(model: Model) -> tuple[Remedy, ...]:
             instead = {"judges": None} if isinstance(model.options["judges"], JudgeEffects) else {}
             if classes.n < 4:
                 yield _setting(classes=replace(classes, n=classes.n + 1), **instead)
+
+    return _possible(model, candidates())
+
+
+def for_judges(model: Model, *, sides: bool) -> tuple[Remedy, ...]:
+    """For judges who do not fit. Their own use of the scale weighs the careless ones down."""
+
+    def candidates() -> Iterator[Remedy]:
+        yield from _scale_use(model)
+        if sides:
+            yield from _position(model)
 
     return _possible(model, candidates())
 
@@ -96,6 +106,11 @@ def fixed_slope(model: Model) -> Remedy:
 def _position(model: Model) -> Iterator[Remedy]:
     if model.options["position"] is None:
         yield Remedy("position='~ 1'", {"position": "~ 1"})
+
+
+def _scale_use(model: Model) -> Iterator[Remedy]:
+    if judges_repeat(model.data) and not (model.judges and model.judges.scale_use):
+        yield _setting(judges=JudgeEffects(scale_use=True))
 
 
 def _setting(**changes: Any) -> Remedy:
