@@ -16,7 +16,9 @@ import pandas as pd
 from bayes_bt.checks import breakdowns, predictive
 from bayes_bt.checks.convergence import Convergence
 from bayes_bt.checks.diagnosis import Diagnosis, diagnose
+from bayes_bt.checks.judge_fit import judge_fit, without_flagged
 from bayes_bt.checks.mixing import mixing
+from bayes_bt.checks.object_fit import object_fit
 from bayes_bt.data.files import Source
 from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Categories
@@ -243,6 +245,25 @@ class Fit(Result):
     def prior_shares(self) -> pd.DataFrame:
         """How much of each coefficient's posterior is still prior: the ratio of their variances."""
         return predictive.prior_shares(self)
+
+    def judge_fit(self) -> pd.DataFrame:
+        """How each judge's answers fit. `flag` is a reason in words, or empty."""
+        return self._judge_fit.copy()
+
+    @cached_property
+    def _judge_fit(self) -> pd.DataFrame:
+        return judge_fit(self)
+
+    def object_fit(self) -> pd.DataFrame:
+        """How the answers about each object fit. `flag` is a reason in words, or empty."""
+        return object_fit(self)
+
+    def without_flagged(self, **settings: Any) -> pd.DataFrame:
+        """The ranking with and without the flagged judges, by a refit with `model.fit`'s settings.
+
+        Judges who disagree but are consistent stay in.
+        """
+        return without_flagged(self, settings)
 
     def judge_worths(self, judges: list[object] | None = None) -> pd.DataFrame:
         """Each judge's own worths, for the objects that the judge saw."""

@@ -11,6 +11,8 @@ import pandas as pd
 
 from bayes_bt.checks import clustering, predictive, remedies
 from bayes_bt.checks.findings import Diagnosis, Finding
+from bayes_bt.checks.judge_fit import judge_findings
+from bayes_bt.checks.object_fit import object_findings
 from bayes_bt.checks.power_scaling import prior_shifts
 from bayes_bt.checks.remedies import Remedy
 from bayes_bt.data import columns
@@ -45,6 +47,8 @@ def diagnose(fit: Fit) -> Diagnosis:
         ("Identification", _identification),
         ("Predictions", _predictions),
         ("Groups", clustering.groups),
+        ("Judges", judge_findings),
+        ("Objects", object_findings),
     ):
         try:
             if len(fit.points) < _FEWEST_DRAWS:
