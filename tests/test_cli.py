@@ -101,3 +101,22 @@ def test_the_command_advises_its_own_options_and_says_whose_worths(fit_command, 
     written = pd.read_csv(tmp_path / "out" / "worths.csv")["log_worth"]
     typical = bt.load(tmp_path / "out" / "fit.nc").worth(of="typical").sort_values("rank")
     np.testing.assert_allclose(written, typical["log_worth"])
+
+
+def test_each_table_of_a_saved_fit_is_the_librarys_and_stays_text(fit_command, tmp_path, capsys):
+    assert main([*fit_command, "--group", "sex", "--no-report"]) == 0
+    folder, path = str(tmp_path / "out"), tmp_path / "groups.csv"
+    assert main(["table", folder, "groups", "--out", str(path)]) == 0
+    written = pd.read_csv(path)
+    np.testing.assert_allclose(
+        written["worth"], bt.load(f"{folder}/fit.nc").group_worths()["worth"]
+    )
+    assert set(written["object"]) == {"<script>", "$x$", "'=1+1", "D"}
+    assert main(["table", folder, "groups", "--out", str(path)]) == 2
+    for name, heading in {
+        "judges": "infit",
+        "objects": "flag",
+        "reliability": "separation",
+    }.items():
+        assert main(["table", folder, name]) == 0
+        assert heading in capsys.readouterr().out

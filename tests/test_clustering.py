@@ -161,7 +161,7 @@ def test_the_check_by_a_column_shows_each_objects_wins_in_each_level():
     assert "60 of 72" in plots.predictive(table).get_suptitle()
     with pytest.raises(bt.SpecError, match="predictive_check"):
         plots.predictive(fit.worth())
-    with pytest.raises(bt.DataError, match="Did you mean 'prompt'"):
+    with pytest.raises(bt.SpecError, match="Did you mean 'prompt'"):
         fit.predictive_check("promt")
 
 

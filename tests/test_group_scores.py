@@ -187,7 +187,7 @@ def test_fits_are_compared_by_a_column_which_a_saved_fit_may_lack(tmp_path):
     for name, fit in fits.items():
         fit.save(tmp_path / f"{name}.nc")
     assert "scene" in bt.load(tmp_path / "with.nc").idata["log_likelihood"].dims
-    with pytest.raises(bt.DataError, match="columns="):
+    with pytest.raises(bt.SpecError, match="columns="):
         bt.load(tmp_path / "without.nc").loo("scene")
 
 

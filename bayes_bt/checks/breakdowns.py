@@ -33,8 +33,7 @@ def predictive_check(fit: Fit, by: str | None, seed: int | None) -> pd.DataFrame
         axes = [data.objects.rename("first"), data.objects.rename("second")]
         cell = np.where(sides, low.astype(np.int64) * len(data.objects) + high, -1)
         return _mean_shares(data, predictive.replications(fit, seed), cell, axes)
-    with data.explaining_absent_columns():
-        name = str(columns.find(data.covariates, by, "by (which also takes 'judge' and 'pair')"))
+    name = data.column_named(by, "by is 'judge', 'pair', 'skips' or a column")
     level, levels = _levels(fit, data.covariates[name])
     # The fitted tastes have absorbed whatever sets one kind of judge apart.
     replicated = predictive.replications(

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_bt.checks import remedies
+from bayes_bt.checks.findings import Finding
 from bayes_bt.checks.new_judges import NewJudges
 from bayes_bt.checks.tallies import Departure, Tallies
 from bayes_bt.data.records import plural
 from bayes_bt.errors import SpecError
 
 if TYPE_CHECKING:
-    from bayes_bt.checks.diagnosis import Finding
     from bayes_bt.fit import Fit
 
 SIDE = "favours one side"
@@ -98,7 +98,6 @@ def flagged_judges(table: pd.DataFrame) -> pd.Index:
 
 def judge_findings(fit: Fit) -> Iterator[Finding]:
     """Counts and reasons. No judge is named, since a report may be passed on."""
-    from bayes_bt.checks.diagnosis import Finding
 
     if len(fit.model.data.judges) < 2:
         return

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayes_bt.checks.findings import Finding
 from bayes_bt.checks.judge_fit import scale_flags
 from bayes_bt.checks.new_judges import NewJudges
 from bayes_bt.checks.tallies import Departure, Tallies
@@ -16,7 +17,6 @@ from bayes_bt.design.effects import holds_any
 from bayes_bt.errors import listing
 
 if TYPE_CHECKING:
-    from bayes_bt.checks.diagnosis import Finding
     from bayes_bt.fit import Fit
 
 ERRATIC = "more upsets than its worth allows"
@@ -62,7 +62,6 @@ def _erratic(new: NewJudges, tallies: Tallies, found: dict[str, Departure]) -> n
 
 def object_findings(fit: Fit) -> Iterator[Finding]:
     """The flagged objects, by reason."""
-    from bayes_bt.checks.diagnosis import Finding
 
     table = fit.object_fit()
     flagged = table[table["flag"] != ""]

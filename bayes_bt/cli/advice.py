@@ -18,6 +18,7 @@ _OPTIONS = {name: "--" + name.replace("_", "-") for name in _SAME.split()} | {
     "priors": "--prior",
     "pairs": "--pair",
     "at": "--at",
+    "groups": "--group",
 }
 _CLASSES = {
     "MCAR": "--missing mcar",
@@ -35,6 +36,7 @@ _CLASSES = {
 }
 # Advice that is not an argument.
 _PHRASES = {
+    r"See fit\.(judge|object)_fit\(\).*?\.(?= |$)": r"See bayes-bt table FIT \1s.",
     r" ?See (fit\.|\w+\().*?\.(?= |$)": "",
     r",? or use slope_sensitivity\(model\)": "",
     r"Use model\.mode\(\), or": "Use",
@@ -104,6 +106,8 @@ def _option(keyword: str | None, value: ast.expr) -> str:
     option, text = _OPTIONS.get(keyword or "", f"--{keyword}"), _text(value)
     if keyword == "objects" and text.startswith("~"):
         option = "--object-formula"
+    if keyword == "groups" and isinstance(value, ast.List):
+        return " ".join(_with(option, _text(column)) for column in value.elts)
     if isinstance(value, ast.Dict):
         pairs = zip(value.keys, value.values, strict=True)
         return " ".join(_with(option, f"{_text(k)}={_text(v)}") for k, v in pairs if k) or option

@@ -84,7 +84,9 @@ def table(options: Namespace) -> int:
         output.refuse_unwritable([path], overwrite=options.overwrite)
     saved, (title, make) = _load(options.fit), TABLES[options.table]
     made = make(saved, options)
-    _section(title, _text(made))
+    _section(
+        title, _text(made) if type(made) is pd.DataFrame else made
+    )  # some print their own notes
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
         output.write_csv(made, path)

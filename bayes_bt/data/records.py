@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from bayes_bt.data import columns
 from bayes_bt.data.scales import Metric, Scale
-from bayes_bt.errors import DataError, listing
+from bayes_bt.errors import DataError, SpecError, listing
 
 MAX_ROWS = 20_000_000
 
@@ -234,6 +234,14 @@ class Records:
                     f"source again, or save with columns=[{error.name!r}] (--keep-columns)."
                 ) from None
             raise
+
+    def column_named(self, name: str, argument: str) -> str:
+        """The covariate that an argument names. A request for any other is refused."""
+        try:
+            with self.explaining_absent_columns():
+                return str(columns.find(self.covariates, name, argument))
+        except DataError as error:
+            raise SpecError(str(error)) from None
 
     def labels(self) -> pd.DataFrame:
         """Who compared what, one row for each row of the data."""

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from bayes_bt.components.groups import group_levels
-from bayes_bt.data import columns
 from bayes_bt.engine.judge_integral import JudgeIntegral
 from bayes_bt.engine.units import MAX_EFFECTS
 from bayes_bt.errors import SpecError, listing
@@ -87,9 +86,7 @@ def named_unit(model: Model, unit: str) -> str:
         return unit
     if unit == model.data.roles.get("judge"):
         return "judge"
-    with model.data.explaining_absent_columns():
-        argument = "unit is 'comparison', 'judge' or a column"
-        return str(columns.find(model.data.covariates, unit, argument))
+    return model.data.column_named(unit, "unit is 'comparison', 'judge' or a column")
 
 
 def default_unit(model: Model) -> str:
