@@ -36,6 +36,7 @@ MODELS = {
     "taste-beta": (METRIC, {"judges": bt.JudgeEffects()}),
     "taste-binary": (BINARY, {"judges": bt.JudgeEffects()}),
     "scale-use": (TIES, {"judges": bt.JudgeEffects(scale_use=True)}),
+    "skip-tendencies": (BINARY, {"judges": bt.JudgeEffects(), "missing": bt.MNAR()}),
     "classes": (BINARY, {"classes": bt.LatentClasses(2)}),
     "broken": (METRIC, {}),
 }
@@ -44,7 +45,10 @@ MANY = {
     "many-beta": (METRIC, {"judges": bt.JudgeEffects()}),
     "many-binary": (BINARY, {"judges": bt.JudgeEffects()}),
     "many-ties": (TIES, {"judges": bt.JudgeEffects()}),
-    "many-mnar": (BINARY, {"judges": bt.JudgeEffects(), "missing": bt.MNAR(slopes={"o000": 1})}),
+    "many-mnar": (
+        BINARY,
+        {"judges": bt.JudgeEffects(skipping=False), "missing": bt.MNAR(slopes={"o000": 1})},
+    ),
 }
 MODELS |= MANY
 

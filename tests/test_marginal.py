@@ -106,7 +106,7 @@ def test_what_it_cannot_do_is_refused_by_cause(quick):
 @pytest.mark.parametrize("scale", [METRIC, TIES])
 def test_the_sites_give_the_gradient_of_the_integral(scale, options):
     data = surveys.survey(scale, judges=20, masses=True, skipped=0.1)
-    model = bt.Model(data, worth="~ sex", **options)
+    model = bt.Model(data, worth="~ sex", judges=bt.JudgeEffects(skipping=False), **options)
     shared = model.design.shared_positions
     point = np.append(surveys.random_vector(model)[shared], 0.6)
     integral = JudgeIntegral(model.likelihood, model.priors, point)
@@ -130,7 +130,11 @@ def test_the_flat_marginal_mode_is_the_maximum_likelihood_estimate(name, request
 @pytest.mark.parametrize("scale", [METRIC, TIES])
 def test_an_answer_left_out_is_the_ratio_of_its_judges_integrals(scale):
     frame = surveys.frame_of(scale, judges=3, skipped=0.15).assign(n=np.arange(18) % 2 + 1)
-    model = bt.Model(surveys.long(frame, scale, count="n"), missing=bt.MNAR(slopes={"A": 1}))
+    model = bt.Model(
+        surveys.long(frame, scale, count="n"),
+        missing=bt.MNAR(slopes={"A": 1}),
+        judges=bt.JudgeEffects(skipping=False),
+    )
     point = np.append(surveys.random_vector(model)[model.design.shared_positions], 1.5)
 
     def total(count):

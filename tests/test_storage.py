@@ -167,7 +167,7 @@ def test_any_change_to_a_new_file_fails_its_checksum(tmp_path):
     for name in ("bayes_bt/parameters/worth", "posterior/worth", "log_likelihood/answer"):
         with pytest.raises(bt.DataError, match="checksum"):
             bt.load(damaged(path, tmp_path, name, lambda v: v.put(3, np.nextafter(v[3], 9))))
-    path.write_bytes(path.read_bytes().replace(b'"format": 2', b'"format": 1'))
+    path.write_bytes(path.read_bytes().replace(b'"format": 3', b'"format": 1'))
     with pytest.raises(bt.DataError, match="checksum"):
         bt.load(path)
 

@@ -124,8 +124,9 @@ def _call(call: ast.Call) -> str:
     if name == "Prior":
         return f"{''.join(given)}({', '.join(f'{key}={text}' for key, text in texts.items())})"
     if name == "JudgeEffects":
-        both = "both" if texts.get("scale_use") == "True" else "taste"
-        return _with(_CLASSES[name], "scale-use" if texts.get("taste") == "False" else both)
+        kinds = ("skipping", "scale-use") if texts.get("taste") == "False" else ("taste", "both")
+        option = _with(_CLASSES[name], kinds[texts.get("scale_use") == "True"])
+        return option + (" --no-skip-tendencies" if texts.get("skipping") == "False" else "")
     if name in ("Dependence", "Metric", "Categories"):
         return _with(_CLASSES[name], ",".join([*given, *texts.values()]))
     if name == "LatentClasses" and "n" in keywords:

@@ -38,6 +38,7 @@ _JUDGES = {
     "taste": {},
     "scale-use": {"taste": False, "scale_use": True},
     "both": {"scale_use": True},
+    "skipping": {"taste": False},
 }
 
 
@@ -160,9 +161,14 @@ def model_call(options: Namespace) -> Call:
         keywords["missing"] = missing
     if options.dependence:
         keywords["dependence"] = Call("Dependence", by=options.dependence)
-    if options.judges not in (None, "auto"):
-        effects = _JUDGES.get(options.judges)
-        keywords["judges"] = None if effects is None else Call("JudgeEffects", **effects)
+    if options.judges == "none":
+        _refuse_idle(options, ["no_skip_tendencies"], "with --judges none")
+    if options.no_skip_tendencies:
+        effects = _JUDGES.get(options.judges, {})
+        keywords["judges"] = Call("JudgeEffects", **effects, skipping=False)
+    elif options.judges not in (None, "auto"):
+        effects = _JUDGES.get(options.judges, {})
+        keywords["judges"] = None if options.judges == "none" else Call("JudgeEffects", **effects)
     if options.classes is None:
         _refuse_idle(options, ["membership"], "without --classes")
     else:
@@ -217,7 +223,7 @@ def _missing(options: Namespace) -> Call | None:
     if options.missing != "mnar":
         _refuse_idle(options, ["slope", "form", "indifference"], "without --missing mnar")
     if options.missing not in ("mcar", "mnar"):
-        idle = ["missing_by", "missing_formula", "affected"]
+        idle = ["missing_by", "missing_formula", "affected", "no_skip_tendencies"]
         _refuse_idle(options, idle, "without --missing mcar or mnar")
         return options.missing and Call("CompleteCases")
     keywords = given(

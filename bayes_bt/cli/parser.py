@@ -219,7 +219,7 @@ def _add_model(add: Add) -> None:
     add("--squeeze-n", type=int, metavar="N", help="the N of the squeeze")
     add(
         "--judges",
-        choices=["auto", "none", "taste", "scale-use", "both"],
+        choices=["auto", "none", "taste", "scale-use", "both", "skipping"],
         help="judge effects (auto); the column of judges is --judge",
     )
     add(
@@ -254,6 +254,11 @@ def _add_missing(add: Add) -> None:
     )
     add("--form", choices=["selection", "prefmod"], help="prefmod reproduces published work")
     add("--indifference", action="store_true", help="people skip when they have no preference")
+    add(
+        "--no-skip-tendencies",
+        action="store_true",
+        help="judges have tastes, or the effects in --judges, but all skip alike",
+    )
 
 
 def _add_sampling(add: Add) -> None:

@@ -1,4 +1,4 @@
-"""Normal effects of single judges: their tastes, and their use of the scale."""
+"""Normal effects of single judges: their tastes, their use of the scale, and their skipping."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ import numpy as np
 
 from bayes_bt.components.base import Component, Request
 from bayes_bt.components.repeats import Repeats
+from bayes_bt.components.skip_tendencies import BY_OBJECT, OVERALL, skip_tendencies
+from bayes_bt.components.skips import Skips
 from bayes_bt.components.worth_shifts import worth_shifts
 from bayes_bt.data.records import Records
 from bayes_bt.design.effects import (
@@ -16,10 +18,13 @@ from bayes_bt.design.effects import (
     fixed_loadings,
     one_hot,
 )
+from bayes_bt.design.layout import Design
 from bayes_bt.distributions import spread_priors
 from bayes_bt.errors import SpecError
 from bayes_bt.families import Density
 from bayes_bt.options import Option
+
+_OWN_PRIORS = {"taste", "taste_scale", f"{OVERALL}_scale", f"{BY_OBJECT}_scale"}
 
 
 @dataclass(frozen=True)
@@ -33,14 +38,20 @@ class JudgeEffects(Option):
     scale_use
         Each judge has a stretch of eta, and a precision and a leaning to the centre and to the
         ends wherever the family has them.
+    skipping
+        Under `MCAR` or `MNAR`, each judge has a tendency to skip at all, and one to skip each
+        object. With no such mechanism it does nothing.
     """
 
     taste: bool = True
     scale_use: bool = False
+    skipping: bool = True
 
     def __post_init__(self) -> None:
-        if not (self.taste or self.scale_use):
-            raise SpecError("JudgeEffects needs taste or scale_use; for neither, pass judges=None.")
+        if not (self.taste or self.scale_use or self.skipping):
+            raise SpecError(
+                "JudgeEffects needs taste, scale_use or skipping; for none, pass judges=None."
+            )
 
 
 class Judges(Component):
@@ -50,6 +61,7 @@ class Judges(Component):
         super().__init__(request)
         self._data, self._density = request.data, request.density
         self._rival = request.rival
+        self._mechanism = next(each for each in request.built if isinstance(each, Skips)).skipping
         self.chosen: JudgeEffects | None
         self._grounds = ""
         if request.options["judges"] == "auto":
@@ -70,12 +82,25 @@ class Judges(Component):
             self.effects.append(_taste(self._data, request.effects["worth"]))
         if self.chosen.scale_use:
             self.effects += _scale_use(self._data, self._density)
-        self.priors = spread_priors(taste=2 * self._density.unit, stretch=0.5)
+        if self.chosen.skipping and self._mechanism:
+            self.effects += skip_tendencies(self._data, self._mechanism.affected)
+        if not self.effects:
+            raise SpecError(
+                "JudgeEffects needs taste or scale_use where skips are not modelled. Add "
+                "missing=MCAR(), or pass judges=None."
+            )
+        spreads = {"taste": 2 * self._density.unit, "stretch": 0.5, OVERALL: 2, BY_OBJECT: 2}
+        self.priors = spread_priors(**spreads)
 
     def describe(self, *, hints: bool) -> list[str]:
         if self.chosen:
-            own = {"taste": self.chosen.taste, "use of the scale": self.chosen.scale_use}
-            line = f"each has their own {' and '.join(name for name, has in own.items() if has)}"
+            own = {
+                "taste": self.chosen.taste,
+                "use of the scale": self.chosen.scale_use,
+                "tendencies to skip": self.chosen.skipping and self._mechanism,
+            }
+            *others, last = (name for name, has in own.items() if has)
+            line = f"each has their own {', '.join(others)}{' and ' if others else ''}{last}"
             if hints and self._grounds:
                 line += f" (chosen because {self._grounds}; judges=None turns it off)"
         elif self._data.discount is not None:
@@ -94,7 +119,7 @@ class Judges(Component):
         data = request.data
         if self._rival or data.discount is not None or len(data.judges) < 2:
             return None
-        if {"taste", "taste_scale"} & {*self.options["priors"]}:
+        if _OWN_PRIORS & {*self.options["priors"]}:
             self._grounds = "it was given a prior"
             return JudgeEffects()
         repeats = Repeats(data)
@@ -104,6 +129,11 @@ class Judges(Component):
             f"above {repeats.limit})"
         )
         return JudgeEffects() if reason else None
+
+
+def has_tendencies(design: Design) -> bool:
+    """Whether the judges have their own tendencies to skip."""
+    return OVERALL in design.effects
 
 
 def judges_repeat(data: Records) -> bool:

@@ -56,7 +56,7 @@ def whole_object_note(data: Records) -> str | None:
     return (
         f"Whole objects are skipped together: {plural(len(whole), 'time')} a judge skipped every "
         f"pair with one object, where pair-by-pair skipping gives about {expected:.1f}. MCAR and "
-        "MNAR do not describe that."
+        "MNAR allow for that only where the model has judge effects."
     )
 
 

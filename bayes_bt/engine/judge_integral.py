@@ -16,7 +16,7 @@ from scipy import sparse
 
 from bayes_bt.algebra import log_sum_exp
 from bayes_bt.design.effects import one_hot
-from bayes_bt.engine.sites import Channels, Tilted, hermite_rule, without_sites
+from bayes_bt.engine.sites import Approximation, Channels, Tilted, hermite_rule, without_sites
 from bayes_bt.engine.units import Units, batches
 from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.posterior.parts import Cells
@@ -25,6 +25,8 @@ from bayes_bt.quadrature import spherical_rule
 
 _AT_ONCE = 60_000  # cells times points times nodes, so that the arrays stay in the cache
 _STEP = 1e-6
+# Sites are undefined at a scale of zero, and hardly change below this one.
+_LEAST_SCALE = 0.02
 # With fewer batches, threads cost more than they gain.
 _MANY_BATCHES = 20
 
@@ -53,7 +55,7 @@ class JudgeIntegral:
     ) -> None:
         self._design, self._priors = likelihood.design, priors
         found = batches(self._design, likelihood.cells(by_row=by_row))
-        self._batches = [_Batch(units, priors, seed) for seed, units in enumerate(found)]
+        self._batches = [_Batch(units, priors, centre, seed) for seed, units in enumerate(found)]
         self._threads = threads if len(self._batches) > _MANY_BATCHES else 1
         if centre is not None:
             for batch in self._batches:
@@ -128,20 +130,14 @@ class JudgeIntegral:
 class _Batch:
     """Units of one shape, with an approximation for each of their effects."""
 
-    def __init__(self, units: Units, priors: Priors, seed: int) -> None:
+    def __init__(self, units: Units, priors: Priors, centre: np.ndarray | None, seed: int) -> None:
         self.units, self._parts, self._seed = units, units.parts, seed
-        self._approximations = [
-            without_sites(
-                effect, priors.scales[f"{effect.name}_scale"].positions[0], at, units.parts
-            )
-            for effect, at in units.positions
-        ]
+        self._approximations = [*_by_channel(units, priors, centre)]
 
     def fit_sites(self, point: np.ndarray) -> None:
         """Update all the sites together, until they match each cell's tilted moments."""
         values = self._values(point[None])
-        # Sites are undefined at a scale of zero, and hardly change below this one.
-        scales = [max(abs(float(point[each.scale])), 0.02) for each in self._approximations]
+        scales = [max(abs(float(point[own.scale])), _LEAST_SCALE) for own in self._approximations]
         for _ in range(50):
             # Sites that move together could overshoot, so each goes only part of the way.
             gaps = [self._update(at, values, scales, 0.7)[1] for at in range(len(scales))]
@@ -292,15 +288,27 @@ class _Batch:
         at_nodes = [{name: value[..., None] for name, value in own.items()} for own in values]
         total = np.zeros((len(self.units.judges), len(points), 1))
         for each, nodes in zip(self._approximations, standard, strict=True):
-            scale = points[:, each.scale].astype(float)
-            mean, variance = each.moments(values, scale)
+            scales = (points[:, each.scales] / each.ratios).T
+            mean, variance = each.moments(values, np.sqrt((scales**2).mean(0)))
             z = mean[..., None] + np.sqrt(variance)[..., None] * nodes
             total = total + (np.log(variance).sum(1)[..., None] - (z * z).sum(1)) / 2
-            each.add_shifts(at_nodes, each.from_axes(z * scale[:, None]))
+            each.add_shifts(at_nodes, each.from_axes(z) * abs(scales[..., None]))
         for part, by_unit, own in zip(self._parts, summing, at_nodes, strict=True):
             terms = np.broadcast_to(part.log_likelihood(own), (len(part), *total.shape[1:]))
             total += (by_unit @ terms.reshape(len(part), -1)).reshape(total.shape)
         return total
+
+
+def _by_channel(units: Units, priors: Priors, centre: np.ndarray | None) -> Iterator[Approximation]:
+    """An approximation, with no sites yet, for the effects that shift each channel."""
+    for shifts in dict.fromkeys(tuple(effect.shifts.items()) for effect, _ in units.positions):
+        alike = [(e, at) for e, at in units.positions if tuple(e.shifts.items()) == shifts]
+        scales = np.concatenate(
+            [priors.scales[f"{e.name}_scale"].positions.repeat(at.shape[1]) for e, at in alike]
+        )
+        sizes = np.ones(len(scales)) if centre is None else abs(centre[scales]).clip(_LEAST_SCALE)
+        positions = np.hstack([at for _, at in alike])
+        yield without_sites(alike[0][0], scales, sizes / sizes[0], positions, units.parts)
 
 
 def _differenced(

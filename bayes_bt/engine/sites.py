@@ -40,17 +40,34 @@ class Sites:
 
 
 class Approximation:
-    """One effect's approximate posterior in each unit of a batch. New sites make a new one."""
+    """One effect's approximate posterior in each unit of a batch. New sites make a new one.
+
+    Effects that shift the same channel count as one, since the answers see only their sum.
+
+    Attributes
+    ----------
+    effect, scale
+        The first such effect, and the position of its scale.
+    scales, ratios
+        The position of each level's scale, and its ratio to the first where the sites are fitted.
+        The levels are divided by these ratios, so that one scale serves for all.
+    """
 
     def __init__(
-        self, effect: Effect, scale: int, positions: np.ndarray, sites: list[Sites]
+        self,
+        effect: Effect,
+        scales: np.ndarray,
+        ratios: np.ndarray,
+        positions: np.ndarray,
+        sites: list[Sites],
     ) -> None:
-        self.effect, self.scale, self.positions, self.sites = effect, scale, positions, sites
+        self.effect, self.positions, self.sites = effect, positions, sites
+        self.scale, self.scales, self.ratios = int(scales[0]), scales, ratios
         # The answers cannot see the mean of a judge's tastes, so it integrates to one.
         self.dimension = positions.shape[1] - (effect.runs is not None)
 
     def with_sites(self, sites: list[Sites]) -> "Approximation":
-        return Approximation(self.effect, self.scale, self.positions, sites)
+        return Approximation(self.effect, self.scales, self.ratios, self.positions, sites)
 
     def information(self) -> np.ndarray:
         """(units, levels, levels): the sites' precision on the effects."""
@@ -108,7 +125,11 @@ class Approximation:
 
 
 def without_sites(
-    effect: Effect, scale: int, positions: np.ndarray, parts: list[Cells]
+    effect: Effect,
+    scales: np.ndarray,
+    ratios: np.ndarray,
+    positions: np.ndarray,
+    parts: list[Cells],
 ) -> Approximation:
     """The prior, from which the sites are fitted."""
     channel, loading = next(iter(effect.shifts.items()))
@@ -118,11 +139,12 @@ def without_sites(
             # Not own[:, positions], whose time grows with all the other judges' effects.
             own = part.own[channel].tocoo()
             kept = (column := slots.get_indexer(own.col)) >= 0
-            entries = (own.data[kept] / loading, (own.row[kept], column[kept]))
+            values = own.data[kept] / loading * ratios[column[kept] % len(ratios)]
+            entries = (values, (own.row[kept], column[kept]))
             loadings = sparse.csr_array(entries, (len(part), len(slots)))
             products = _products(loadings, positions.shape[1])
             sites.append(Sites(at, loadings, products, *np.zeros((2, len(part)))))
-    return Approximation(effect, scale, positions, sites)
+    return Approximation(effect, scales, ratios, positions, sites)
 
 
 class Tilted:

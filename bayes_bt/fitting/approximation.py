@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from bayes_bt.components.judges import has_tendencies
 from bayes_bt.engine.marginal import Marginal, obstacle
 from bayes_bt.engine.units import MAX_EFFECTS
 from bayes_bt.errors import SpecError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from bayes_bt.model import Model
 
 MAX_NUMBERS = 100_000_000
+TASTES_ALONE = "judges=JudgeEffects(skipping=False)"
 # With fewer, NUTS takes only seconds, and is exact.
 _MANY_JUDGES, _MANY_ROWS, _ENOUGH_JUDGES = 300, 8000, 100
 _ROWS_A_MINUTE = 1_000_000
@@ -33,7 +35,10 @@ def suits(model: Model) -> bool:
 def approximate(model: Model, settings: dict[str, Any], cores: int, progress: bool | None) -> Fit:
     """Independent draws, as one chain so that no R-hat can be worked out from them."""
     if reason := _obstacle(model):
-        raise SpecError(f"sampler='marginal' cannot run, since {reason}. Leave sampler out.")
+        remedy = f", or use {TASTES_ALONE}" if has_tendencies(model.design) else ""
+        raise SpecError(
+            f"sampler='marginal' cannot run, since {reason}. Leave sampler out{remedy}."
+        )
     count = settings["chains"] * settings["draws"]
     if (stored := count * len(model.design.shared_positions)) > MAX_NUMBERS:
         raise SpecError(
@@ -51,6 +56,8 @@ def approximate(model: Model, settings: dict[str, Any], cores: int, progress: bo
 
 
 def _obstacle(model: Model) -> str | None:
+    if has_tendencies(model.design):
+        return "the judges have tendencies to skip"
     if reason := obstacle(model.likelihood, model.priors):
         return reason
     if len(model.starts) > 1:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayes_bt.components.judges import has_tendencies
 from bayes_bt.engine.marginal import Marginal, obstacle
 from bayes_bt.errors import SpecError
 from bayes_bt.fitting import class_labels
+from bayes_bt.fitting.reference_mode import penalised_mode
 from bayes_bt.fitting.sampling import target_of
 from bayes_bt.optimum import Optimum, highest
 from bayes_bt.reference.densities import DENSITIES
@@ -77,6 +79,16 @@ def find_mode(model: Model, *, flat: bool) -> Estimate:
 
 
 def _marginal_mode(model: Model, *, flat: bool) -> Optimum:
+    if has_tendencies(model.design):
+        assert model.judges
+        if model.judges.scale_use or any(e.random for e in model.design.shared_effects):
+            raise SpecError(
+                "The mode integrates out tendencies to skip only if there is no scale use, group "
+                "or residual. Use judges=JudgeEffects(skipping=False), or model.fit()."
+            )
+        if flat:
+            return maximise_reference(model, None).optimum
+        return penalised_mode(model, reference_of(model))
     if reason := obstacle(model.likelihood, model.priors, flat=flat):
         raise SpecError(
             f"The mode needs the judges' effects integrated out, and {reason}. Use fit_ml(model) "

@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayes_bt.checks.convergence import MIN_ESS, Convergence, assess
+from bayes_bt.components.judges import has_tendencies
 from bayes_bt.errors import EngineError, SpecError, require_choice, require_whole
 from bayes_bt.fit import Fit
 from bayes_bt.fitting import class_labels
-from bayes_bt.fitting.approximation import approximate, suits
+from bayes_bt.fitting.approximation import TASTES_ALONE, approximate, suits
 from bayes_bt.progress import Meter, announce, duration
 
 if TYPE_CHECKING:
@@ -204,9 +205,10 @@ def _refuse_bad_settings(
 def _too_large(model: Model, draws: int, chains: int, tune: int | None) -> str | None:
     """Why NUTS cannot take this job, if it cannot."""
     if (stored := chains * (draws + (tune or 300)) * model.priors.size) > MAX_STORED:
+        fewer = f"{TASTES_ALONE}, " if has_tendencies(model.design) else ""
         return (
             f"{model.priors.size:,} parameters make {stored:,} numbers to store, and the limit is "
-            f"{MAX_STORED:,}. Use fewer draws or chains, or judges=None."
+            f"{MAX_STORED:,}. Use fewer draws or chains, {fewer}or judges=None."
         )
     patterns = model.likelihood.patterns
     if patterns and patterns.n_patterns > MAX_SAMPLED_PATTERNS:

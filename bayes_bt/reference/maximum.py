@@ -15,16 +15,19 @@ from bayes_bt.reference.rows import Problem
 
 MAX_PARAMETERS = 3000
 
+# From a point to the value, and to the gradient and the information in the positions that move.
+type LogPrior = Callable[[np.ndarray], tuple[float, np.ndarray | float, np.ndarray | float]]
+
 
 class Reference:
-    """A model's likelihood. Its points are vector, less any random effect, and then its scale."""
+    """A model's likelihood. Its points are vector, less any random effects, and then the scales."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem, design = problem, problem.design
         self.random = [effect for effect in design.effects.values() if effect.random]
         self._plain = design.n_classes == 1 and not problem.needs_patterns
         self._free = np.searchsorted(design.not_random, design.free)
-        self.free = np.append(self._free, len(design.not_random)) if self.random else self._free
+        self.free = np.append(self._free, len(design.not_random) + np.arange(len(self.random)))
 
     @cached_property
     def by_judge(self) -> ByJudge:
@@ -37,7 +40,9 @@ class Reference:
         with np.errstate(all="ignore"):
             found = highest(self._climbs(starts), self._problem.design.n_classes == 1)
             if self.random:
-                return self._climb_marginal(np.append(found.point, 0.5))
+                return self.climb_marginal(
+                    np.append(found.point, [0.5] * len(self.random)), self.free
+                )
             if not self._plain:
                 return found
             if bias == "reduced" and (len(found.flat) or not found.converged):
@@ -54,6 +59,29 @@ class Reference:
                 return replace(found, spread=spread, flat=flat).within(found.point, self.free)
             return found
 
+    def climb_marginal(
+        self, start: np.ndarray, moved: np.ndarray, log_prior: LogPrior = lambda _: (0, 0, 0)
+    ) -> Optimum:
+        """The maximum of the integrated likelihood, times any prior, over these positions."""
+        self._refuse(None)
+        likelihood, place = restricted(self._marginal, start, moved)
+
+        def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+            (value, gradient), prior = likelihood(values), log_prior(place(values))
+            return value + prior[0], gradient + prior[1]
+
+        def information(values: np.ndarray) -> np.ndarray:
+            point = place(values)
+            own = self._marginal.information(point)[np.ix_(moved, moved)]
+            return np.asarray(own + log_prior(point)[2])
+
+        # The nodes move with the point, so the value and the gradient agree only to their error.
+        found = newton(objective, start[moved], information, noise=0.1)
+        found = found.within(place(found.point), moved)
+        is_scale = np.arange(len(start)) >= len(start) - len(self.random)
+        mirror = np.where(is_scale & (found.point < 0), -1, 1)
+        return replace(found, point=found.point * mirror, spread=found.spread * mirror)
+
     def gradients(self, point: np.ndarray) -> np.ndarray:
         """Each judge's gradient."""
         return (self._marginal if self.random else self.by_judge).gradients(point)[1]
@@ -64,7 +92,7 @@ class Reference:
 
     @cached_property
     def _marginal(self) -> Marginal:
-        return Marginal(self._problem, self.random[0])
+        return Marginal(self._problem, self.random)
 
     def _climbs(self, starts: Sequence[np.ndarray]) -> list[Optimum]:
         free = self._free
@@ -84,23 +112,18 @@ class Reference:
                 optima.append(found.within(place(found.point), free))
         return optima
 
-    def _climb_marginal(self, start: np.ndarray) -> Optimum:
-        # The nodes move with the point, so the value and the gradient agree only to their error.
-        found = _newton(self._marginal, self._marginal.information, start, self.free, noise=0.1)
-        mirror = np.append(np.ones(len(start) - 1), 1 if found.point[-1] >= 0 else -1)
-        return replace(found, point=found.point * mirror, spread=found.spread * mirror)
-
     def _refuse(self, bias: str | None) -> None:
         if len(self.free) > MAX_PARAMETERS:
             raise SpecError(
                 f"fit_ml takes at most {MAX_PARAMETERS:,} parameters, and this model has "
                 f"{len(self.free):,}. Use model.fit(), or keep fewer objects."
             )
-        if len(self.random) > 1 or any(list(effect.feeds) != ["eta"] for effect in self.random):
+        crossed = len(self.random) > 1 and any(effect.owners is None for effect in self.random)
+        if crossed or any([*effect.feeds] not in (["eta"], ["skip"]) for effect in self.random):
             raise SpecError(
-                "fit_ml integrates out the judges' taste, one column of groups or the objects' "
-                "residual, but only one of them, and no other judge effect. Keep one with "
-                "model.replace(...)."
+                "fit_ml integrates out the judges' tastes and tendencies to skip, one column of "
+                "groups or the objects' residual, but only one of them, and no other judge effect. "
+                "Keep one with model.replace(...)."
             )
         if bias and (self.random or not self._plain or self._problem.affected is not None):
             raise SpecError(
@@ -116,10 +139,7 @@ def _newton(
     information: Callable[[np.ndarray], np.ndarray],
     start: np.ndarray,
     free: np.ndarray,
-    noise: float = 0.0,
 ) -> Optimum:
     objective, place = restricted(function, start, free)
-    found = newton(
-        objective, start[free], lambda x: information(place(x))[np.ix_(free, free)], noise
-    )
+    found = newton(objective, start[free], lambda x: information(place(x))[np.ix_(free, free)])
     return found.within(place(found.point), free)

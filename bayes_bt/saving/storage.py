@@ -15,6 +15,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_bt.atomic import replacing
+from bayes_bt.components.skips import MCAR, MNAR
 from bayes_bt.components.user_terms import Term
 from bayes_bt.data.columns import text
 from bayes_bt.data.comparisons import Comparisons
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from bayes_bt.fit import Fit
     from bayes_bt.model import Model
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _ROW_FIELDS = ("first", "second", "judge", "share", "count")
 _OWN_GROUPS = ("comparisons", "covariates", "object_covariates", "parameters")
 
@@ -124,6 +125,8 @@ def read(
             integrity.verify(source)
         else:
             header = _from_format_1(header)
+        if header["format"] < 3:
+            header = _from_format_2(header)
         own = {name: tree[f"bayes_bt/{name}"].to_dataset() for name in _OWN_GROUPS}
         data = _comparisons(header["data"], own)
         integrity.refuse_impossible_data(data)
@@ -164,6 +167,19 @@ def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
     return header | {
         "data": header["data"] | added,
         "term_variables": {"draws": [], "log_priors": []},
+    }
+
+
+def _from_format_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Judges of formats 1 and 2 have no tendencies to skip, which only a mechanism would add."""
+    options, resolved = header["options"], header["resolved"]
+    if resolved["judges"] is None:
+        return header
+    mechanism = isinstance(from_json(options["missing"]), MCAR | MNAR)
+    judges = {"judges": resolved["judges"] | {"skipping": not mechanism}}
+    return header | {
+        "options": options | judges if mechanism else options,
+        "resolved": resolved | judges,
     }
 
 

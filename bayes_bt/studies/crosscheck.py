@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from bayes_bt.components.judges import has_tendencies
 from bayes_bt.errors import EngineError, NoEstimateError, SpecError
 from bayes_bt.fit import Fit
 from bayes_bt.fitting import class_labels
@@ -200,6 +201,8 @@ def _labelled_as(fit: Fit, estimate: Estimate) -> Estimate:
 
 
 def _mode_coefficients(fit: Fit) -> pd.Series | float:
+    if has_tendencies(fit.model.design):
+        raise SpecError("With tendencies to skip it is found by the same code as the ML estimate.")
     try:
         return _labelled_as(fit, find_mode(fit.model, flat=True)).coefficients()["estimate"]
     except NoEstimateError:

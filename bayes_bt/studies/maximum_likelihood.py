@@ -17,8 +17,9 @@ from bayes_bt.results.estimate import Estimate
 def fit_ml(model: Model, bias: Literal["corrected", "reduced"] | None = None) -> Estimate:
     """The maximum likelihood estimate, by SciPy code that shares no density with the PyMC model.
 
-    Judges' tastes are integrated out. `bias` removes the first-order bias, after the fit
-    ("corrected") or within it ("reduced"). Raises `NoEstimateError` if the worths have no estimate.
+    Judges' tastes and tendencies to skip are integrated out. `bias` removes the first-order bias,
+    after the fit ("corrected") or within it ("reduced"). Raises `NoEstimateError` if the worths
+    have no estimate.
     """
     require_choice("bias", bias, (None, "corrected", "reduced"))
     if not isinstance(model, Model):
@@ -68,7 +69,8 @@ def lr_test(a: Estimate | Model, b: Estimate | Model) -> LikelihoodRatio:
     """Test the smaller of two nested models against the larger. Give models or `fit_ml` results.
 
     If the larger adds a scale, such as that of judge effects, the null lies on a boundary and the
-    p-value comes from an equal mixture of chi-squared distributions.
+    p-value comes from an equal mixture of chi-squared distributions. If it adds several, that
+    p-value is an upper bound.
     """
     fits = [each if isinstance(each, Estimate) else fit_ml(each) for each in (a, b)]
     if any(not fit.method.startswith(("maximum", "flat")) for fit in fits):
