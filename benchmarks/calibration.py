@@ -36,7 +36,10 @@ MODELS = {
     "taste-beta": (METRIC, {"judges": bt.JudgeEffects()}),
     "taste-binary": (BINARY, {"judges": bt.JudgeEffects()}),
     "scale-use": (TIES, {"judges": bt.JudgeEffects(scale_use=True)}),
-    "skip-tendencies": (BINARY, {"judges": bt.JudgeEffects(), "missing": bt.MNAR()}),
+    "skip-tendencies": (
+        BINARY,
+        {"judges": bt.JudgeEffects(), "missing": bt.MNAR(slopes={"o000": 1})},
+    ),
     "classes": (BINARY, {"classes": bt.LatentClasses(2)}),
     "broken": (METRIC, {}),
 }
@@ -89,7 +92,7 @@ def statistics(model, points):
     shared = [
         design.values(points, name).reshape(len(points), -1)
         for name, effect in design.effects.items()
-        if effect.owners is None and effect.classes == 1
+        if effect.owners is None and effect.classes == 1 and effect.fixed is None
     ]
     total = model.likelihood.total(points[:, : design.size])
     return np.column_stack([total, log_worths(model)(points), *shared, points[:, design.size :]])

@@ -59,7 +59,9 @@ def test_the_log_odds_add_the_judges_own_and_those_of_both_objects(affected):
     frame = surveys.frame_of(BINARY, judges=3)
     frame = frame[frame["first"].isin([*affected]) | frame["second"].isin([*affected])]
     frame = frame.assign(answer=frame["answer"].mask(np.arange(len(frame)) % 4 == 0))
-    model = bt.Model(surveys.long(frame, BINARY), missing=bt.MCAR(affected=[*affected]))
+    model = bt.Model(
+        surveys.long(frame, BINARY), missing=bt.MCAR(affected=[*affected]), judges=bt.JudgeEffects()
+    )
     vector, rows = surveys.random_vector(model), model.data.to_frame()
     own = {
         name: dict(zip(effect.levels, vector[model.design.slices[name]], strict=True))
