@@ -230,7 +230,8 @@ class Fit(Result):
 
         Overall and by "judge", a row is the share of one kind of answer. By "pair" it is the mean
         answer, from 0 to 1 in favour of `first`. By a column it is each object's mean answer within
-        each level, or within each quarter of a quantity with over ten values.
+        each level, or within each quarter of a quantity with over ten values. With "skips" the
+        rows count the judges with no skip and with all, and the objects skipped whole.
         """
         return breakdowns.predictive_check(self, by, seed)
 

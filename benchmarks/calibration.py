@@ -41,6 +41,7 @@ MODELS = {
         {"judges": bt.JudgeEffects(), "missing": bt.MNAR(slopes={"o000": 1})},
     ),
     "classes": (BINARY, {"classes": bt.LatentClasses(2)}),
+    "groups": (BINARY, {"judges": bt.JudgeEffects(), "groups": ["room", "scene"]}),
     "broken": (METRIC, {}),
 }
 JUDGES, MANY_JUDGES = 20, 300
@@ -74,6 +75,7 @@ def models_of(name):
     """The model that makes the answers, and the one that is fitted to them."""
     scale, options = MODELS[name]
     frame = survey(MANY_JUDGES if name in MANY else JUDGES, 4, binary=True)
+    frame = frame.assign(room=frame["judge"] // 4, scene=frame.index % 5)
     frame.loc[0, "mark"] = 1 if scale is BINARY else 0.5
     data = bt.Comparisons.from_long(
         frame, first="first", second="second", response="mark", judge="judge", scale=scale

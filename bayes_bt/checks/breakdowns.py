@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayes_bt.checks import predictive
+from bayes_bt.checks import predictive, skipping
 from bayes_bt.data import column_kinds, columns
 from bayes_bt.data.records import Records
 from bayes_bt.errors import SpecError
@@ -27,6 +27,8 @@ def predictive_check(fit: Fit, by: str | None, seed: int | None) -> pd.DataFrame
         raise SpecError(f"by={by!r} is not valid; give 'judge', 'pair' or the name of one column.")
     if by is None or by in ("judge", data.roles.get("judge")):
         return predictive.answer_shares(fit, predictive.replications(fit, seed), by and "judge")
+    if by == "skips":
+        return skipping.skip_counts(fit, predictive.replications(fit, seed))
     if by == "pair":
         low, high = np.sort([data.first, data.second], axis=0)
         sides = np.where(data.first == low, [[True], [False]], [[False], [True]])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayes_bt.checks import clustering, predictive, remedies
+from bayes_bt.checks import clustering, predictive, remedies, skipping
 from bayes_bt.checks.findings import Diagnosis, Finding
 from bayes_bt.checks.judge_fit import judge_findings
 from bayes_bt.checks.object_fit import object_findings
@@ -180,6 +180,7 @@ def _predictions(fit: Fit) -> Iterator[Finding]:
             f"worths as averages over the opponents.{_to_try(offered)}"
         )
     yield Finding("Transitivity", not intransitive, message, offered)
+    yield from skipping.skipping_findings(fit, replicated)
 
 
 def _to_try(offered: tuple[Remedy, ...]) -> str:

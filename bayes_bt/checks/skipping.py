@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayes_bt.checks import predictive
+from bayes_bt.checks.findings import Finding
 from bayes_bt.checks.remedies import Remedy
 from bayes_bt.components.judges import JudgeEffects, has_tendencies
 from bayes_bt.design.effects import one_hot
@@ -19,7 +20,6 @@ from bayes_bt.errors import SpecError
 from bayes_bt.results.draws import summarise_draws
 
 if TYPE_CHECKING:
-    from bayes_bt.checks.diagnosis import Finding
     from bayes_bt.fit import Fit
     from bayes_bt.model import Model
 
@@ -59,12 +59,11 @@ def skip_counts(fit: Fit, replicated: np.ndarray) -> pd.DataFrame:
     table = summarise_draws(expected, pd.Index(_COUNTS, name="count")).drop(columns="sd")
     table = table.rename(columns={"estimate": "expected"})
     table.insert(0, "observed", observed)
-    return table.assign(p_value=predictive._two_sided(observed, expected))
+    return table.assign(p_value=predictive.two_sided(observed, expected))
 
 
 def skipping_findings(fit: Fit, replicated: np.ndarray) -> Iterator[Finding]:
     """The verdict on those counts, for a model of the skips of several judges."""
-    from bayes_bt.checks.diagnosis import Finding
 
     model = fit.model
     if model.skipping is None or len(model.data.judges) < 2:
