@@ -31,7 +31,7 @@ def simulated(kind, judges, objects, answers, taste, **options):
     data = bt.Comparisons.from_long(
         frame, first="first", second="second", response="mark", judge="judge", scale=scale
     )
-    model = bt.Model(data, judges=bt.JudgeEffects(), **options)
+    model = bt.Model(data, judges=bt.JudgeEffects(skipping=False), **options)
     truth = truth | {"log_worth": np.linspace(-1, 1, objects), "taste_scale": taste}
     if options:
         truth |= {"skip": np.full(objects, -1.0), "slope": np.linspace(-0.4, 0.4, objects)}

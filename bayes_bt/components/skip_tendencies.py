@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_bt.data.records import Records
-from bayes_bt.design.effects import Effect, Loadings, one_hot, two_sided
+from bayes_bt.design.effects import Effect, Hints, Loadings, one_hot, two_sided
 
 OVERALL, BY_OBJECT = "skip_tendency", "skip_object_tendency"
 
@@ -25,6 +25,7 @@ def _overall(data: Records) -> Effect:
         random=True,
         owners=judges,
         shifts={"skip": 1.0},
+        hints=Hints(wanders=True),
         rebuild=_overall,
     )
 

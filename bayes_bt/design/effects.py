@@ -68,6 +68,8 @@ class Hints:
         Whether climbs must start from several values of it.
     well_measured
         Whether the data decide each coefficient, so that the centred form samples best.
+    wanders
+        Whether the answers leave it wide and skewed, so that chains cross it slowly.
     parents
         An effect, and for each level the one of its levels that the data see only in a sum with it.
     noise
@@ -77,6 +79,7 @@ class Hints:
 
     many_modes: bool = False
     well_measured: bool = False
+    wanders: bool = False
     parents: tuple[str, np.ndarray] | None = None
     noise: float = 0.0
 

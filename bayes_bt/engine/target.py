@@ -123,9 +123,10 @@ class Target:
         if (self._hierarchy.parents >= 0).any():
             # Thousands of quick directions would end a trajectory before the slow ones had moved.
             return settings | {"mindepth": 6}
-        wanders = self._hierarchy.noise.any() and any(hints.many_modes for hints in self._hints)
+        blurred = bool(self._hierarchy.noise.any())
+        wanders = any(hints.wanders or (blurred and hints.many_modes) for hints in self._hints)
         if wanders and len(self._positions) <= _FEW_PARAMETERS:
-            # Blurred answers leave such an effect wide and skewed, and here a draw costs little.
+            # Such an effect is wide and skewed, and here a draw costs little.
             return settings | {"thin": 3 * settings["thin"]}
         return settings
 
