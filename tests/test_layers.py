@@ -12,6 +12,7 @@ LAYERS = [
     *("errors", "progress", "atomic", "optimum", "quadrature", "algebra", "data", "design"),
     *("reference", "options", "distributions", "families", "components", "posterior", "engine"),
     *("results", "comparison", "checks", "saving", "fit", "fitting", "model", "studies"),
+    "planning",
     *("published", "examples", "plots", "report", "cli"),
 ]
 

@@ -1,0 +1,1 @@
+"""Before and during a study: how many judges, and which pairs to ask."""
