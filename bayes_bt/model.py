@@ -211,6 +211,7 @@ class Model:
 
         `parameters` gives values in the user's units, as in {"log_worth": [0.5, 0, -0.5],
         "taste_scale": 0.4}; with covariates, one row for each term. The rest come from the priors.
+        The data may be a design whose responses are all blank.
         """
         self.user_terms.refuse("simulate", "Use pm.sample_prior_predictive on model.to_pymc().")
         rng = np.random.default_rng(sampling.choose_seed(seed))
@@ -335,8 +336,6 @@ def _off_eta(effect: Effect) -> bool:
 def _suitable_family(data: Comparisons, family: Family | None) -> Family:
     if not isinstance(data, Comparisons):
         raise DataError("data must be Comparisons; build them with Comparisons.from_long(...).")
-    if not data.answered.any():
-        raise DataError("No comparison has an answer; check the response column and the scale.")
     if isinstance(family, str):
         raise SpecError(f"family={family!r} is text; give Beta(), say, or a formula as worth=.")
     suitable = [kind for kind in FAMILIES if isinstance(data.scale, kind.scale_type)]

@@ -90,4 +90,4 @@ def test_nearly_everything_skipped(missing):
 
 def test_no_answers_at_all_are_refused():
     with pytest.raises(bt.DataError, match="No comparison has an answer"):
-        bt.Model(surveys.survey(BINARY, skipped=1))
+        bt.Model(surveys.survey(BINARY, skipped=1)).fit()

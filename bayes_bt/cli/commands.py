@@ -9,6 +9,7 @@ import pandas as pd
 import bayes_bt as bt
 from bayes_bt.cli import calls, output
 from bayes_bt.cli.advice import reword
+from bayes_bt.cli.design import design
 from bayes_bt.cli.tables import TABLES
 from bayes_bt.errors import SpecError
 from bayes_bt.fitting.sampling import choose_seed
@@ -58,6 +59,7 @@ def fit(options: Namespace) -> int:
         f"model = {model.source('data')}",
         f"fit = model.fit({', '.join(f'{name}={value!r}' for name, value in settings.items())})",
     ]
+    data.require_answers()
     built = model(data)
     saved_data(built, options.keep_columns)  # which refuses a misspelt column before any sampling
     _section("The same in Python", "\n".join(program))
@@ -119,7 +121,7 @@ def report(options: Namespace) -> int:
 
 
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
-    command.__name__: command for command in (demo, fit, summary, table, compare, report)
+    command.__name__: command for command in (demo, fit, summary, table, compare, report, design)
 }
 
 

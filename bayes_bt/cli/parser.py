@@ -93,6 +93,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     _add_tables(commands.add_parser("table", help="print or write one table of a saved fit"))
 
+    _add_design(commands.add_parser("design", help="write a balanced design").add_argument)
+
     compare = commands.add_parser("compare", help="rank saved fits by cross-validation")
     compare.add_argument("fits", nargs="+", metavar="FIT", help="two or more saved fits")
     compare.add_argument("--unit", help="what to leave out: comparison, judge or a column")
@@ -125,6 +127,16 @@ def _add_tables(parser: argparse.ArgumentParser) -> None:
     table("reliability", "how reliable the ranking is")
     add = table("check", "observed answers against replicated ones")
     add("--by", metavar="WHAT", help="judge, pair, skips or a column")
+
+
+def _add_design(add: Add) -> None:
+    add("--objects", type=items, required=True, metavar="A,B,...", help="the objects' names")
+    add("--judges", type=int, required=True, metavar="N", help="how many judges")
+    add("--pairs", type=int, metavar="N", help="pairs for each judge; by default all")
+    add("--wide", action="store_true", help="a row for each judge, and not for each comparison")
+    add("--seed", type=int, metavar="N", help="by default a fresh one, which is printed")
+    add("--out", required=True, metavar="FILE", help="the CSV file to write")
+    add("--overwrite", action="store_true", help="replace an earlier file")
 
 
 def _add_layouts(add: Add) -> None:

@@ -101,7 +101,7 @@ def _shifts(name: str, column: str, data: Records, worth: Effect) -> Effect:
 def _refuse_idle(data: Records, column: str) -> None:
     level, levels = group_levels(data, column)
     columns.refuse_twins(levels, repr(column), "rename one if they are two groups")
-    answers = np.bincount(level, data.count * data.answered)
+    answers = np.bincount(level, data.count * data.telling)
     if len(levels) < 2:
         raise DataError(f"groups: {column!r} has the one level {levels[0]!r}; leave it out.")
     if answers.max() < 2:

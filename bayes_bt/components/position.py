@@ -30,7 +30,7 @@ class Position(Component):
         """Refuse position terms that the worths could absorb exactly."""
         if not self.effects:
             return
-        _, rows = design.cells(["eta"], np.flatnonzero(design.data.answered))
+        _, rows = design.cells(["eta"], np.flatnonzero(design.data.telling))
         matrix = design.matrix("eta", rows)
         worth = matrix[:, design.slices["worth"]]
         position = matrix[:, design.slices["position"]].toarray()

@@ -32,7 +32,7 @@ class Repeats:
     """
 
     def __init__(self, data: Records) -> None:
-        self._data, self._count = data, data.count * data.answered.astype(float)
+        self._data, self._count = data, data.count * data.telling.astype(float)
         self._sides, size = np.concatenate([data.first, data.second]), len(data.objects)
         self._slot, keys = pd.factorize(np.tile(data.judge.astype(int), 2) * size + self._sides)
         self._object = keys % size

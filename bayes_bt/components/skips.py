@@ -34,7 +34,7 @@ class CompleteCases(Option):
         """The data of the judges who answered everything."""
         if not len(data.judges):
             raise SpecError("CompleteCases() needs judges; name the judge column in the data.")
-        skipping = np.bincount(data.judge, ~data.answered) > 0
+        skipping = np.bincount(data.judge, ~data.telling) > 0
         return data.subset(~skipping[data.judge], _SKIPPERS)
 
 
@@ -152,7 +152,7 @@ class Skips(Component):
 
     def describe(self, *, hints: bool) -> list[str]:
         missing = self.options["missing"]
-        if missing is None and self._data.answered.all():
+        if missing is None and self._data.telling.all():
             return []
         lines = [f"Skips: {missing or 'not modelled; the other answers count'}."]
         return lines + [note for note in self._data.notes if _SKIPPERS in note]
@@ -195,7 +195,7 @@ class Skipping:
         self.affected = np.arange(len(data.objects))
         if option.affected is not None:
             self.affected = np.unique(data.locate(list(option.affected), "affected"))
-        if (stray := ~data.answered & ~self.possible(data)).any() or not len(self.affected):
+        if (stray := ~data.telling & ~self.possible(data)).any() or not len(self.affected):
             raise DataError(
                 f"affected={option.affected!r} rules out the skip in "
                 f"{columns.places(data.covariates, stray)}. Add one of that pair's objects."

@@ -85,7 +85,7 @@ def _refuse_disconnected(data: Records, worth: Effect) -> None:
     if len(groups) == 1:
         return
     if worth.level_terms is not None:
-        linking = worth.feeds["eta"](data.take(np.flatnonzero(data.answered))).matrix
+        linking = worth.feeds["eta"](data.take(np.flatnonzero(data.telling))).matrix
         if np.linalg.matrix_rank((linking.T @ linking).toarray(), rtol=1e-10) == worth.shape[2]:
             return
     shown = "; ".join(f"{{{listing(group, 4)}}}" for group in groups[:5])

@@ -112,6 +112,16 @@ class Records:
         return ~np.isnan(self.share)
 
     @property
+    def telling(self) -> np.ndarray:
+        """Which rows hold an answer; or in a design that has none yet, all of them."""
+        return self.answered if self.answered.any() else ~self.answered
+
+    def require_answers(self) -> None:
+        """Refuse to estimate anything from a design that has no answers yet."""
+        if not self.answered.any():
+            raise DataError("No comparison has an answer; check the response column and the scale.")
+
+    @property
     def weight(self) -> np.ndarray:
         """How much each row counts in the likelihood."""
         return self.count if self.discount is None else self.count * self.discount
@@ -136,9 +146,7 @@ class Records:
 
     def components(self) -> list[pd.Index]:
         """The groups of objects that chains of answers connect, the largest first."""
-        labels = components(
-            self.first[self.answered], self.second[self.answered], len(self.objects)
-        )
+        labels = components(self.first[self.telling], self.second[self.telling], len(self.objects))
         groups = pd.Series(labels).groupby(labels).indices
         return [self.objects[groups[label]] for label in sorted(groups)]
 

@@ -82,7 +82,7 @@ class BetaDensity(Density):
         self.has_centre = family.centre == "mass" and bool((data.share == 0.5).any())
         self.squeeze_n = None
         if family.ends == "squeeze":
-            self.squeeze_n = family.squeeze_n or len(data.judges) or int(data.count @ data.answered)
+            self.squeeze_n = family.squeeze_n or len(data.judges) or int(data.count @ data.telling)
             if self.squeeze_n < 2:
                 raise SpecError("With N = 1 the squeeze moves every answer to 0.5; set squeeze_n.")
         self.settings = {

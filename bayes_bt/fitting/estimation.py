@@ -53,6 +53,7 @@ def _judge_gradients(model: Model, optimum: Optimum, positions: np.ndarray) -> n
 
 def find_mode(model: Model, *, flat: bool) -> Estimate:
     """The mode of the PyMC model, under its own priors or flat ones."""
+    model.data.require_answers()
     model.user_terms.refuse("The mode", "Use model.fit(), or pm.find_MAP on model.to_pymc().")
     method = "flat-prior mode" if flat else "posterior mode"
     if model.design.judge_effects:

@@ -63,6 +63,7 @@ def sample(
     progress: bool | None = None,
 ) -> Fit:
     """Sample, and sample again with more care if the draws fail their checks."""
+    model.data.require_answers()
     require_choice("sampler", sampler, SAMPLERS)
     _refuse_bad_settings(draws, chains, tune, target_accept, cores)
     cores, too_large = cores or _usable_cores(), _too_large(model, draws, chains, tune)

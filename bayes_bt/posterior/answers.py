@@ -70,7 +70,7 @@ class Answers:
         else:
             share, odds = self._density.draw(values, rng), None
         if self._skipping is None:
-            return np.where(self._data.answered, share, np.nan)
+            return np.where(self._data.telling, share, np.nan)
         if odds is None:
             odds = self._skipping.log_odds(values, self._density.score(share))
         skipped = (rng.random(share.shape) < expit(odds)) & self._skipping.possible(self._data)

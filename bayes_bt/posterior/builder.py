@@ -36,6 +36,7 @@ class Built(NamedTuple):
 
 def build(model: Model, *, observed: bool | None = None, latent: bool = False) -> Built:
     """`Model.to_pymc` documents the arguments."""
+    model.data.require_answers()
     if observed := _shows_answers(model, observed, latent=latent):
         model = model.on(model.data.singly())
 

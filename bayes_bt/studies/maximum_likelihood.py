@@ -25,7 +25,8 @@ def fit_ml(model: Model, bias: Literal["corrected", "reduced"] | None = None) ->
     if not isinstance(model, Model):
         raise SpecError("fit_ml needs a Model; for a fit, pass fit.model.")
     if bias != "reduced":
-        _refuse_unbeaten(model)
+        model.data.require_answers()
+    _refuse_unbeaten(model)
     return maximise_reference(model, bias)
 
 
