@@ -59,7 +59,8 @@ def test_a_scene_is_scored_with_its_shifts_and_its_own_judges_integrated_out(mis
     frame = study(surveys.TIES, skipped=0.2)
     model = tasting(frame, surveys.TIES, groups=["scene"], missing=missing)
     points = points_of(model)
-    fresh = {"u": {"taste": ["j4", "j5"], "scene": ["u"]}, "v": {"scene": ["v"]}}
+    own = {effect.name: ["j4", "j5"] for effect in model.design.judge_effects}
+    fresh = {"u": own | {"scene": ["u"]}, "v": {"scene": ["v"]}}
     expected = [over_the_prior(model, points[0], frame["scene"] == s, fresh[s]) for s in "uv"]
     np.testing.assert_allclose(table(model, "scene", points)[0], expected, atol=0.06)
 

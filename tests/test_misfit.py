@@ -193,7 +193,7 @@ def test_counted_winners_with_no_judges_show_an_erratic_object():
     assert flags(table) == {"E": "more upsets than its worth allows"}
     assert [*table] == ["answers", "agreement", "infit", "outfit", "flag"]
     assert (table["answers"] == 30 * 2 * 9).all()
-    assert [each.check for each in fit.diagnose().findings][-2:] == ["Transitivity", "Objects"]
+    assert [each.check for each in fit.diagnose().findings][-2:] == ["Groups", "Objects"]
     with pytest.raises(bt.SpecError, match="no judges"):
         fit.judge_fit()
 

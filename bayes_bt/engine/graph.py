@@ -80,7 +80,7 @@ def density_graph(likelihood: Likelihood, priors: Priors) -> Graph:
             Block(name, prior, np.array([at])) for at, (name, prior) in enumerate(named.items())
         ]
         coefficients = product(rows, vector)
-        for kind, blocks in _by_distribution(singles, None):
+        for kind, blocks in _by_distribution(singles):
             terms.append((_merged(kind, blocks), take(coefficients, _positions(blocks))))
     terms += zip(distributions, values, strict=True)
     return Graph(inputs, [*map(len, positions)], likelihood.total(vector), terms, correction)
@@ -89,16 +89,17 @@ def density_graph(likelihood: Likelihood, priors: Priors) -> Graph:
 def _groups(priors: Priors) -> list[tuple[Prior, list[Block]]]:
     """The scales and the coefficients by distribution, and last those whose spread is learned."""
     plain = [block for block in priors.coefficients if not block.prior.scale]
+    usual_for_scales = Prior("HalfNormal"), Prior("Gamma", alpha=2, beta=1)
     # The usual groups are present even when empty: that too saves compilations.
     return [
-        *_by_distribution(list(priors.scales.values()), Prior("HalfNormal")),
+        *_by_distribution(list(priors.scales.values()), *usual_for_scales),
         *_by_distribution(plain, Prior("Normal")),
         (Prior("Normal"), [block for block in priors.coefficients if block.prior.scale]),
     ]
 
 
-def _by_distribution(blocks: list[Block], usual: Prior | None) -> list[tuple[Prior, list[Block]]]:
-    examples = {p.distribution: p for p in [usual, *(block.prior for block in blocks)] if p}
+def _by_distribution(blocks: list[Block], *usual: Prior) -> list[tuple[Prior, list[Block]]]:
+    examples = {p.distribution: p for p in [*usual, *(block.prior for block in blocks)]}
     return [
         (examples[name], [block for block in blocks if block.prior.distribution == name])
         for name in sorted(examples)
