@@ -5,7 +5,7 @@ linear mixed model. With L the information of a judge's answers about the object
 and t the variance of tastes, the judge adds (1 + t L)^-1 L to the information about the log-worths.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from bayes_bt.results.draws import TAILS
 
 _Z = special.ndtri(TAILS[1])
 _STUDIES = 100  # simulated estimates for each draw and design
+_SHRUNK = 0.95
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -164,6 +165,12 @@ def forecast(
         for size, information in zip(own, totals, strict=True):
             answers = max(size.judges * panel.answers.sum(1).mean(), 1)
             posterior = _Posterior(setting, truths, information, size.groups, answers)
+            if ((kept := posterior.size_kept()) < 1).any():
+                # A prior that is too tight draws the fit to where answers say more. Half the way
+                # is enough, since that information then resists the pull.
+                nearer = replace(truths, coefficients=truths.coefficients * np.sqrt(kept)[:, None])
+                (total,) = panel.information(nearer, [size.judges])
+                posterior = _Posterior(setting, truths, total, size.groups, answers)
             figures[size] = (
                 posterior.ranking(noise) if contrast is None else posterior.power(contrast)[:, None]
             )
@@ -194,6 +201,13 @@ class _Posterior:
         self._scatter = shrinkage @ self._covariance
         # The family's parameters have priors too, so the worths' size is never wholly loose.
         self._looseness = truths.looseness / (answers + truths.looseness)
+
+    def size_kept(self) -> np.ndarray:
+        """The size of the posterior's log-worths over that of the true ones, if plainly below 1."""
+        rows = self._setting.log_worths(self._setting.terms.mean(0))
+        found, true = (((b @ rows.T) ** 2).sum(1) for b in (self._mean, self._truths.coefficients))
+        found += ((self._covariance + self._scatter) * (rows.T @ rows)).sum((1, 2))
+        return np.where(found < _SHRUNK**2 * true, np.sqrt(found / np.maximum(true, found)), 1)
 
     def ranking(self, noise: np.ndarray) -> np.ndarray:
         """(draws, 3), as in `forecast`, from standard normals (draws, objects, studies)."""

@@ -20,6 +20,7 @@ from bayes_bt.quadrature import even_rule
 _NODES, _WEIGHTS = even_rule(41)
 _SIZES, _MARKS = 12, 80
 _LEAST_BLUR, _STEP, _TINY = 1e-4, 1e-4, 1e-12
+_LEAST_ETA = 0.05  # equal worths have no factor of their own, and this one is its limit
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,9 @@ def pooling(
     number of answers, is the relative variance that all log-worths share because the family's own
     parameters, such as the tendency to tie, are estimated too.
     """
-    ordered = np.sort(eta**2)
+    ordered = np.sort(eta**2) + _LEAST_ETA**2
     sizes = np.sqrt(np.stack([part.mean(1) for part in np.array_split(ordered, 8, axis=1)], 1))
-    size = np.sqrt((sizes**2).mean(1, keepdims=True)) + _TINY
+    size = np.sqrt((sizes**2).mean(1, keepdims=True))
     blurred = density.mean_statistics(_blurred(channels, sizes, blur))
     target = np.array(np.broadcast_arrays(*blurred)) @ _WEIGHTS
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product, repeat
 
 import numpy as np
@@ -103,6 +103,7 @@ def plan(
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     read = Pilot(pilot.model, pilot.thinned(_draws(len(pilot.objects))).astype(float))
     sizes = _sizes(judges, read.pairs if pairs is None else pairs, groups, read.groups)
+    sizes = list(dict.fromkeys(map(read.attainable, sizes)))
     read.refuse_unmeasured_tastes(max(size.pairs for size in sizes))
     seed = choose_seed(pilot.settings["seed"] if seed is None else seed)
     return _Run(sizes, seed, executor, progress).table(read, question)
@@ -184,9 +185,9 @@ def _from_assumptions(
             "With no pilot, objects and covariates have no names. Leave out `between`, and use "
             "covariate=True for two equal groups of judges."
         )
-    question = replace(
-        question, between=["1", "2"], covariate=stated.CONDITIONS if question.covariate else None
-    )
+    if question.difference is not None:
+        covariate = stated.CONDITIONS if question.covariate else None
+        question = _Question(question.difference, ["1", "2"], covariate)
     scales = scale if isinstance(scale, list | tuple) else ["choice" if scale is None else scale]
     if not scales:
         raise SpecError("The list of scales is empty; name one, such as 'choice'.")

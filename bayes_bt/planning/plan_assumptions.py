@@ -29,7 +29,8 @@ FOOTING = (
     "So judges are as careful on every scale, and the gain from a finer one is a best case."
 )
 _PRECISION, _SLIDER_POINTS = 5.0, 1000
-_MOST_SPREAD = 10
+# Beyond this the default priors contradict the assumptions, and the forecast fails.
+_MOST_SPREAD = 4
 
 
 def points_of(scale: object) -> int | None:

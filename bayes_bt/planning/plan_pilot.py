@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayes_bt.components.groups import levels_of
+from bayes_bt.components.groups import group_levels, levels_of
 from bayes_bt.components.repeats import Repeats
 from bayes_bt.components.skips import MNAR, CompleteCases
 from bayes_bt.design.effects import Effect
@@ -15,7 +15,7 @@ from bayes_bt.distributions import Prior
 from bayes_bt.errors import SpecError
 from bayes_bt.families.beta import Beta
 from bayes_bt.model import Model
-from bayes_bt.planning.forecast import Panel, Setting, Truths
+from bayes_bt.planning.forecast import Panel, Setting, Size, Truths
 from bayes_bt.planning.forecast_answers import Precision, answer_precision, pooling
 from bayes_bt.planning.information import family_channels
 from bayes_bt.results.quantities import covariate_values
@@ -51,6 +51,15 @@ class Pilot:
     def groups(self) -> dict[str, int]:
         """The number of levels of each column of groups."""
         return {str(e.column): len(levels_of(e)) for e in self.model.design.group_effects}
+
+    def attainable(self, size: Size) -> Size:
+        """The design, less any groups that hold judges, as classrooms do, and would be empty."""
+        data, counts = self.model.data, []
+        for column, count in zip(self.groups, size.groups, strict=True):
+            level = group_levels(data, column)[0]
+            holds_judges = (level == level[data.first_rows][data.judge]).all()
+            counts.append(min(count, size.judges) if holds_judges else count)
+        return size._replace(groups=tuple(counts))
 
     @cached_property
     def setting(self) -> Setting:
@@ -124,6 +133,7 @@ class Pilot:
             middle = len(rows) // 2
             chosen = np.argsort(rows @ self.coefficients.mean(0))[[middle, middle - 1]]
         else:
+            names: list[object]
             names = list(between) if pd.api.types.is_list_like(between) else [between]
             chosen = self.model.data.locate(names, "between") if names else np.array([])
             if len({*chosen}) != len(chosen) or len(chosen) not in ((1, 2) if covariate else (2,)):
