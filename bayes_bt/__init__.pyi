@@ -25,6 +25,7 @@ from .fit import Fit as Fit
 from .model import Model as Model
 from .model import load as load
 from .planning.balanced import balanced_design as balanced_design
+from .planning.plan import plan as plan
 from .report import write_report as write_report
 from .results.estimate import Estimate as Estimate
 from .studies.compare import compare as compare

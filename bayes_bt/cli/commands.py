@@ -10,6 +10,7 @@ import bayes_bt as bt
 from bayes_bt.cli import calls, output
 from bayes_bt.cli.advice import reword
 from bayes_bt.cli.design import design
+from bayes_bt.cli.plan import print_plan
 from bayes_bt.cli.tables import TABLES
 from bayes_bt.errors import SpecError
 from bayes_bt.fitting.sampling import choose_seed
@@ -120,8 +121,16 @@ def report(options: Namespace) -> int:
     return 0 if saved.convergence.ok else NOT_TRUSTED
 
 
+def plan(options: Namespace) -> int:
+    """Forecast studies of several sizes."""
+    pilot = None if options.fit is None else _load(options.fit)
+    print_plan(options, pilot)
+    return 0 if pilot is None or pilot.convergence.ok else NOT_TRUSTED
+
+
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
-    command.__name__: command for command in (demo, fit, summary, table, compare, report, design)
+    command.__name__: command
+    for command in (demo, fit, summary, table, compare, report, design, plan)
 }
 
 

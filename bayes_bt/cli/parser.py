@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from bayes_bt.cli import plan
+
 _EXAMPLES = """\
 examples:
   sliders   bayes-bt fit marks.csv --first left --second right --response mark \\
@@ -103,6 +105,8 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("fit", metavar="FIT", help="fit.nc, or the folder that holds it")
     report.add_argument("--out", metavar="FILE", help="by default report.html beside the fit")
     report.add_argument("--overwrite", action="store_true", help="replace an earlier report")
+
+    plan.add_parser(commands, items)
     return parser
 
 
