@@ -30,8 +30,9 @@ class Belief:
         The judges' tastes, as in `Blocks`.
     information
         What each answer says of its eta.
-    precision, covariance
-        Of the log-worths: from the answers alone, and with the prior.
+    precision, covariance, marginal
+        Of the log-worths: from the answers alone; with the prior; and with the uncertainty of the
+        family's parameters too.
     """
 
     mean: np.ndarray
@@ -43,6 +44,7 @@ class Belief:
     information: np.ndarray = field(default_factory=lambda: np.zeros(0))
     precision: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
     covariance: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+    marginal: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
 
     def widened(self, size: int) -> "Belief":
         """A starting point for more objects."""
@@ -72,7 +74,8 @@ def update(start: Belief, answers: Rows, response: Response, *, with_tastes: boo
     first, second, share, weight = answers.first, answers.second, answers.share, answers.weight
     if not len(share):
         nothing = np.zeros((size, size))
-        return replace(start, precision=nothing, covariance=covariance_of(nothing, spread))
+        prior = covariance_of(nothing, spread := response.best_scale("worth"))
+        return Belief(mean, spread, precision=nothing, covariance=prior, marginal=prior)
     blocks = blocks_of(answers, size) if with_tastes else None
     keys = blocks.keys if blocks else np.zeros(0, int)
     taste = (start.taste or response.density.unit) if blocks else 0.0
@@ -85,28 +88,31 @@ def update(start: Belief, answers: Rows, response: Response, *, with_tastes: boo
     def penalty(mean: np.ndarray, tastes: np.ndarray) -> float:
         return (mean @ mean / spread**2 + (tastes @ tastes / taste**2 if blocks else 0)) / 2
 
-    for _ in range(_MOST_STEPS):
+    def respond(score: np.ndarray, mean: np.ndarray, tastes: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Newton's step in the log-worths and the tastes, from the answers' derivatives in eta."""
+        gradient = _net(first, second, score, size) - mean / spread**2
+        if not blocks:
+            return covariance @ gradient, tastes
+        by_taste = _net(blocks.first, blocks.second, score, len(keys)) - tastes / taste**2
+        shrunk = eliminated.shrink(by_taste)
+        step = covariance @ (gradient - np.bincount(seen, by_taste - shrunk, size))
+        return step, taste**2 * shrunk - step[seen] + eliminated.shrink(step[seen])
+
+    for steps_left in reversed(range(_MOST_STEPS)):
         eta = eta_of(mean, tastes)
         log_density, score = response.gradient(share, eta)
-        score, information = score * weight, response.information(eta) * weight
-        gradient = _net(first, second, score, size) - mean / spread**2
+        information = response.information(eta) * weight
         if blocks:
             eliminated = Elimination(blocks, information, taste)
-            precision, covariance = (
-                eliminated.precision,
-                covariance_of(eliminated.precision, spread),
-            )
-            by_taste = _net(blocks.first, blocks.second, score, len(keys)) - tastes / taste**2
-            shrunk = eliminated.shrink(by_taste)
-            step = covariance @ (gradient - np.bincount(seen, by_taste - shrunk, size))
-            taste_step = taste**2 * shrunk - step[seen] + eliminated.shrink(step[seen])
+            precision = eliminated.precision
+            covariance = covariance_of(precision, spread)
             variance, n_tastes = eliminated.uncertainty(covariance)
         else:
             precision = laplacian(first, second, information, size)
             covariance = covariance_of(precision, spread)
-            step, taste_step = covariance @ gradient, np.zeros(0)
             variance = of_pairs(covariance, first, second)
 
+        step, taste_step = respond(score * weight, mean, tastes)
         height = weight @ log_density - penalty(mean, tastes)
         for length in 0.5 ** np.arange(12):
             trial = mean + length * step, tastes + length * taste_step
@@ -114,19 +120,36 @@ def update(start: Belief, answers: Rows, response: Response, *, with_tastes: boo
                 mean, tastes = trial
                 break
         # The next step is far shorter, so a tenth of an SD counts as settled.
-        changes = [length * abs(step / np.sqrt(covariance.diagonal())).max() / 10]
-        changes.append(response.learn(share, weight, eta_of(mean, tastes), variance))
-        n_worths, earlier = size - covariance.trace() / spread**2, (spread, taste)
-        spread = response.best_scale("worth_scale", mean @ mean, n_worths)
-        changes.append(abs(spread / earlier[0] - 1))
-        if blocks:
-            taste = response.best_scale("taste_scale", tastes @ tastes, n_tastes)
-            changes.append(abs(taste / earlier[1] - 1))
-        if max(changes) < _SETTLED:
+        moved = length * abs(step / np.sqrt(covariance.diagonal())).max() / 10
+        learned = response.learn(share, weight, eta_of(mean, tastes), variance)
+        new_spread = response.best_scale(
+            "worth", mean @ mean, size - covariance.trace() / spread**2
+        )
+        new_taste = response.best_scale("taste", tastes @ tastes, n_tastes) if blocks else 0.0
+        rescaled = max(abs(new_spread / spread - 1), abs(new_taste / taste - 1) if blocks else 0)
+        if max(moved, learned, rescaled) < _SETTLED or not steps_left:
             break
-    # The scales are those of the last precision, so that the two agree exactly.
+        spread, taste = new_spread, new_taste
+
+    marginal = covariance
+    if response.channels:
+        # The log-worths move with the family's parameters, and so share their uncertainty.
+        cross, own = response.channel_information(eta, weight)
+        moves = [respond(each, 0 * mean, 0 * tastes) for each in cross]
+        left = own - cross @ np.transpose([eta_of(*move) for move in moves])
+        along = np.array([move[0] for move in moves])
+        marginal = covariance + along.T @ np.linalg.solve(left, along)
     return Belief(
-        mean, *earlier, response.channels, keys, tastes, information, precision, covariance
+        mean,
+        spread,
+        taste,
+        response.channels,
+        keys,
+        tastes,
+        information,
+        precision,
+        covariance,
+        marginal,
     )
 
 

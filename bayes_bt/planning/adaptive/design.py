@@ -79,7 +79,7 @@ class AdaptiveDesign:
         self._repeats, self._tastes, self.seed = repeats, tastes, choose_seed(seed)
         self._rng = np.random.default_rng(self.seed)
         self.notes: list[str] = []
-        spread = Response(scale, family, np.zeros(0), {}).best_scale("worth_scale")
+        spread = Response(scale, family, self._size, np.zeros(0), {}).best_scale("worth")
         self._belief, self._stale = Belief(np.zeros(self._size), spread), True
 
     @classmethod
@@ -105,7 +105,7 @@ class AdaptiveDesign:
             raise SpecError("from_fit takes a Fit. For answers alone, use from_comparisons(data).")
         model = fit.model
         tastes = "taste" in model.design.effects or (model.options["judges"] == "auto" and "auto")
-        carried = {"family": carried_family(model), "tastes": tastes}
+        carried: dict[str, Any] = {"family": carried_family(model), "tastes": tastes}
         design = cls.from_comparisons(model.source, **carried | options)
         design._belief, design.notes = carried_belief(fit).widened(design._size), left_behind(model)
         return design
@@ -186,7 +186,7 @@ class AdaptiveDesign:
     def worth(self) -> pd.DataFrame:
         """The population's worths and log-worths by the normal approximation, to watch a study."""
         belief, response = self._current()
-        factor, covariance = _population_factor(belief, response), belief.covariance
+        factor, covariance = _population_factor(belief, response), belief.marginal
         mean = factor * (belief.mean - belief.mean.mean())
         sd = factor * np.sqrt(covariance.diagonal() - 2 * covariance.mean(1) + covariance.mean())
         table = {"worth": softmax(mean), "log_worth": mean, "log_sd": sd}
@@ -208,7 +208,7 @@ class AdaptiveDesign:
             skipped=int(told.count.sum() - answers.count.sum()),
             pending=len(self._ledger.pending.first),
             judges=len(np.setdiff1d(told.judge, UNNAMED)),
-            half_width=factor * stopping.half_width(belief.covariance),
+            half_width=factor * stopping.half_width(belief.marginal),
             reliability=float(between / (between + (worth["log_sd"] ** 2).mean())),
             spread=belief.spread,
             taste_scale=belief.taste,
@@ -236,6 +236,8 @@ class AdaptiveDesign:
             room=room,
             weight=selection.importance(belief, self._top, rng),
         )
+        # The forecast is of the covariance, and the rest is taken to shrink in step with it.
+        factor = status.half_width / stopping.half_width(belief.covariance)
         target, judges = half_width / factor, None
         more, floor = future.needed(target)
         if status.judges:
@@ -256,7 +258,8 @@ class AdaptiveDesign:
     def _current(self) -> tuple[Belief, Response]:
         """The belief, brought up to date. Many calls to `tell` thus cost one update."""
         answers = self._ledger.answers
-        response = Response(self._ledger.scale, self._family, answers.share, self._belief.channels)
+        scale, channels = self._ledger.scale, self._belief.channels
+        response = Response(scale, self._family, self._size, answers.share, channels)
         if self._stale:
             with_tastes = self._has_tastes(answers)
             self._belief = update(self._belief, answers, response, with_tastes=with_tastes)

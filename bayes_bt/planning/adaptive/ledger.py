@@ -33,7 +33,7 @@ class Rows(NamedTuple):
     second: np.ndarray
     judge: np.ndarray
     share: np.ndarray
-    count: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
     weight: np.ndarray
 
     @classmethod

@@ -1,6 +1,8 @@
 """The family's density and the default priors, as plain functions of eta."""
 
+from collections.abc import Callable
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,20 +20,20 @@ from bayes_bt.quadrature import even_rule
 _STEP = 1e-4
 # The algebra compiles a kernel for longer arrays, and a batch must not wait for that.
 _PIECE = 4096
-_ENOUGH_TO_LEARN_A_SPREAD = 12
+_TEMPLATE_ROWS = 24  # and its most objects, beyond which the default priors stay the same
 _MEANS, _SDS, _NODES = 64, 16, 41
 
 
 @cache
-def _template(scale: Scale, family: Family | None, shares: tuple[float, ...]) -> Model:
+def _template(scale: Scale, family: Family | None, size: int, shares: tuple[float, ...]) -> Model:
     """A model of made-up answers with these shares, from which to read the density and priors."""
-    rows = np.arange(_ENOUGH_TO_LEARN_A_SPREAD)
-    objects = pd.Index(rows.astype(str), name="object")
+    rows = np.arange(_TEMPLATE_ROWS)
+    objects = pd.Index(rows[:size].astype(str), name="object")
     data = Comparisons(
         objects=objects,
         judges=objects[:2].rename("judge"),
-        first=rows,
-        second=np.roll(rows, 1),
+        first=rows % size,
+        second=(rows + 1) % size,
         judge=rows % 2,
         share=np.resize(shares, len(rows)),
         count=np.ones(len(rows)),
@@ -50,18 +52,23 @@ def _scale_prior(model: Model, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Response:
-    """The family at some values of its own parameters, which are `channels` by name.
+    """The family at some values of its own parameters, the `channels`, for `size` objects.
 
     A slider's density has a mass at the ends or the centre once one of the `shares` is there.
     """
 
     def __init__(
-        self, scale: Scale, family: Family | None, shares: np.ndarray, channels: dict[str, float]
+        self,
+        scale: Scale,
+        family: Family | None,
+        size: int,
+        shares: np.ndarray,
+        channels: dict[str, float],
     ) -> None:
         kinds: tuple[float, ...] = (1.0,)
         if isinstance(scale, Metric):
             kinds = (0.25, *(0.5 + gap for gap in (0, 0.5) if (abs(shares - 0.5) == gap).any()))
-        self.model = _template(scale, family, kinds)
+        self.model = _template(scale, family, min(size, _TEMPLATE_ROWS), kinds)
         self.density = density = self.model.density
         self._priors = {n: density.priors[e.name] for e in density.effects for n in e.feeds}
         self.channels = {n: channels.get(n, prior.location) for n, prior in self._priors.items()}
@@ -130,9 +137,34 @@ class Response:
             step /= 2
         return 0.0
 
-    def best_scale(self, name: str, squares: float = 0, measured: float = 0) -> float:
-        """MacKay's update of a scale, from its effects' sum of squares and effective number."""
-        grid, log_prior = _scale_prior(self.model, name)
+    def channel_information(
+        self, eta: np.ndarray, weight: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The channels' information: with each answer's eta, and their own with the prior's."""
+        grid, names = self._information_curve[0], ["eta", *self.channels]
+        values = self._values(np.r_[-grid[:0:-1], grid], self.channels)
+
+        def derivatives(function: Callable[[dict[str, np.ndarray]], list[Any]]) -> np.ndarray:
+            up, down = (
+                np.array([function(values | {name: values[name] + h}) for name in names])
+                for h in (_STEP, -_STEP)
+            )
+            return (up - down) / (2 * _STEP)
+
+        factors = derivatives(self.density.natural_parameters)
+        table = np.einsum("asg,bsg->abg", derivatives(self.density.mean_statistics), factors[1:])
+        found = np.apply_along_axis(lambda y: weight * np.interp(eta, values["eta"], y), 2, table)
+        prior = np.diag([prior.spread**-2.0 for prior in self._priors.values()])
+        return found[0], found[1:].sum(2) + prior
+
+    def best_scale(self, block: str, squares: float = 0, measured: float = 0) -> float:
+        """MacKay's update of a scale, from its effects' sum of squares and effective number.
+
+        The spread of a few objects stays at the prior's, as in a `Model`.
+        """
+        if f"{block}_scale" not in self.model.priors:
+            return self.model.priors[block].spread
+        grid, log_prior = _scale_prior(self.model, f"{block}_scale")
         return float(grid[np.argmax(log_prior - measured * np.log(grid) - squares / 2 / grid**2)])
 
     def population_factor(self, eta: np.ndarray, taste: float) -> float:

@@ -152,15 +152,28 @@ def balanced_sides(pairs: np.ndarray, earlier: Rows, size: int) -> np.ndarray:
     sides, count = np.r_[earlier.first, earlier.second], np.r_[earlier.count, -earlier.count]
     lead = np.bincount(sides, count, size) + np.bincount(pairs[0], minlength=size)
     lead = (lead - np.bincount(pairs[1], minlength=size)).tolist()
-    turned, improved = pairs.T.tolist(), True
-    while improved:  # each turn lowers the sum of the squared leads
-        improved = False
-        for pair in turned:
-            if lead[pair[0]] - lead[pair[1]] > 2:
-                pair.reverse()
-                lead[pair[0]] += 2
-                lead[pair[1]] -= 2
-                improved = True
+    turned, touching = pairs.T.tolist(), [list[list[int]]() for _ in range(size)]
+    for pair in turned:
+        touching[pair[0]].append(pair)
+        touching[pair[1]].append(pair)
+    # Turning a chain of pairs moves two of the lead from its start to its end, and no other.
+    unsettled = set(pairs.ravel().tolist())
+    while unsettled:
+        start = max(unsettled, key=lead.__getitem__)
+        queue, reached_by = [start], {start: list[int]()}
+        for end in queue:
+            if lead[start] - lead[end] > 2:
+                lead[start], lead[end] = lead[start] - 2, lead[end] + 2
+                while pair := reached_by[end]:
+                    end = pair[0]
+                    pair.reverse()
+                break
+            for pair in touching[end]:
+                if pair[1] in unsettled and pair[1] not in reached_by:
+                    reached_by[pair[1]] = pair
+                    queue.append(pair[1])
+        else:
+            unsettled -= set(queue)
     return np.transpose(turned)
 
 

@@ -67,7 +67,7 @@ class Status:
             lines.append(f"In the lead: {', '.join(self.leaders)} (chance {self.certainty:.0%}).")
         if self.more_answers is None:
             return "\n".join(lines)
-        target = f"A half-width of {self.target:g}"
+        target = f"A half-width of {self.target:.3g}"
         if self.more_answers == 0:
             return "\n".join([*lines, f"{target} is reached."])
         if self.more_answers < inf:
