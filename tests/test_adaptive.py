@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit, ndtri
 
 import bayes_bt as bt
 from bayes_bt.cli import main
@@ -45,18 +44,21 @@ def crowd():
     return design
 
 
-def test_eliminating_the_tastes_gives_the_joint_mode_and_covariance(crowd):
+def test_eliminating_the_tastes_gives_what_one_joint_normal_would(crowd):
     belief, rows = crowd._current()[0], crowd._ledger.answers
     x = joint_loadings(rows, 12, 6)
     prior = np.r_[[belief.spread**-2] * 12, [belief.taste**-2] * 72]
     signed = x * (2 * rows.share - 1)[:, None]
-    mode = minimize(lambda v: prior @ v**2 / 2 - log_expit(signed @ v).sum(), np.zeros(84)).x
-    chance = expit(x @ mode)
-    covariance = np.linalg.inv((x.T * chance * (1 - chance)) @ x + np.diag(prior))
-    np.testing.assert_allclose(belief.mean, mode[:12], atol=0.02)
+    mean, covariance = np.zeros(84), np.diag(1 / prior)
+    noise = ndtri((np.arange(500) + 0.5) / 500)[:, None]
+    for _ in range(50):
+        chance = expit(signed @ mean + noise * np.sqrt((x @ covariance * x).sum(1)))
+        covariance = np.linalg.inv((x.T * (chance * (1 - chance)).mean(0)) @ x + np.diag(prior))
+        mean += covariance @ ((1 - chance.mean(0)) @ signed - prior * mean)
+    np.testing.assert_allclose(belief.mean, mean[:12], atol=0.02)
     np.testing.assert_allclose(belief.covariance, covariance[:12, :12], rtol=0.02, atol=0.01)
     # The taste scale is where EM would leave it, under its half-normal prior.
-    squares = (mode**2 + covariance.diagonal())[12:].sum()
+    squares = (mean**2 + covariance.diagonal())[12:].sum()
     assert squares / belief.taste**2 == pytest.approx(72 - 1 + belief.taste**2 / 4, abs=0.2)
 
 
@@ -102,7 +104,7 @@ def test_chosen_pairs_beat_as_many_random_ones_where_worths_are_far_apart():
     ("scale", "family"), [(METRIC, None), (TIES, bt.Cumulative()), (FIVE, None)]
 )
 def test_with_many_answers_each_family_agrees_with_maximum_likelihood(scale, family):
-    model = bt.Model(surveys.survey(scale, judges=60, masses=True), family, judges=None)
+    model = bt.Model(surveys.survey(scale, judges=600, masses=True), family, judges=None)
     own = {e.name: 1.0 if e.size == 1 else [0.5] * e.size for e in model.density.effects}
     data = model.simulate({"log_worth": [1, 0.5, -0.5, -1], **own}, seed=0)
     exact = bt.fit_ml(model.replace(data=data)).worth()

@@ -1,4 +1,8 @@
-"""What the answers so far say: a Laplace approximation, with its scales by empirical Bayes."""
+"""What the answers so far say: a normal approximation, with its scales by empirical Bayes.
+
+It is Laplace's, but that each answer's derivatives are averaged over the uncertainty of its eta,
+which makes it the variational one. At the mode alone, choices show far too little of the tastes.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -20,7 +24,7 @@ _PRIOR_SHOWINGS = 4  # how many showings at the common rate of skips each object
 
 @dataclass(frozen=True)
 class Belief:
-    """The mode of a typical judge's log-worths, and all else that is learned with it.
+    """The mean of a typical judge's log-worths, and all else that is learned with it.
 
     Attributes
     ----------
@@ -28,8 +32,8 @@ class Belief:
         The scales of the log-worths and of the tastes (zero for none), and the family's parameters.
     keys, tastes
         The judges' tastes, as in `Blocks`.
-    information
-        What each answer says of its eta.
+    information, eta_sd
+        What each answer says of its eta, and how uncertain that eta is.
     precision, covariance, marginal
         Of the log-worths: from the answers alone; with the prior; and with the uncertainty of the
         family's parameters too.
@@ -42,6 +46,7 @@ class Belief:
     keys: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     tastes: np.ndarray = field(default_factory=lambda: np.zeros(0))
     information: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    eta_sd: np.ndarray = field(default_factory=lambda: np.zeros(0))
     precision: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
     covariance: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
     marginal: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
@@ -80,6 +85,7 @@ def update(start: Belief, answers: Rows, response: Response, *, with_tastes: boo
     keys = blocks.keys if blocks else np.zeros(0, int)
     taste = (start.taste or response.density.unit) if blocks else 0.0
     tastes, seen = start.tastes_at(keys), keys % size
+    sd = np.pad(start.eta_sd, (0, len(share) - len(start.eta_sd)))
 
     def eta_of(mean: np.ndarray, tastes: np.ndarray) -> np.ndarray:
         own = tastes[blocks.first] - tastes[blocks.second] if blocks else 0
@@ -100,8 +106,8 @@ def update(start: Belief, answers: Rows, response: Response, *, with_tastes: boo
 
     for steps_left in reversed(range(_MOST_STEPS)):
         eta = eta_of(mean, tastes)
-        log_density, score = response.gradient(share, eta)
-        information = response.information(eta) * weight
+        log_density, score = response.gradient(share, eta, sd)
+        information = response.mean_information(eta, sd**2) * weight
         if blocks:
             eliminated = Elimination(blocks, information, taste)
             precision = eliminated.precision
@@ -116,12 +122,14 @@ def update(start: Belief, answers: Rows, response: Response, *, with_tastes: boo
         height = weight @ log_density - penalty(mean, tastes)
         for length in 0.5 ** np.arange(12):
             trial = mean + length * step, tastes + length * taste_step
-            if weight @ response.log_density(share, eta_of(*trial)) - penalty(*trial) >= height:
+            if weight @ response.log_density(share, eta_of(*trial), sd) - penalty(*trial) >= height:
                 mean, tastes = trial
                 break
         # The next step is far shorter, so a tenth of an SD counts as settled.
         moved = length * abs(step / np.sqrt(covariance.diagonal())).max() / 10
-        learned = response.learn(share, weight, eta_of(mean, tastes), variance)
+        earlier, sd = sd, np.sqrt(variance.clip(1e-12))
+        moved = max(moved, abs(earlier / sd - 1).max() / 10)
+        learned = response.learn(share, weight, eta_of(mean, tastes), sd)
         new_spread = response.best_scale(
             "worth", mean @ mean, size - covariance.trace() / spread**2
         )
@@ -147,6 +155,7 @@ def update(start: Belief, answers: Rows, response: Response, *, with_tastes: boo
         keys,
         tastes,
         information,
+        sd,
         precision,
         covariance,
         marginal,

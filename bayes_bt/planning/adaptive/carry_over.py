@@ -1,9 +1,10 @@
-"""What an adaptive design takes from a fit, and what it does not."""
+"""What an adaptive design takes from a model and its fit, and what it does not."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from bayes_bt.errors import SpecError
 from bayes_bt.families import Beta, Family
 from bayes_bt.fit import Fit
 from bayes_bt.model import Model
@@ -64,3 +65,17 @@ def left_behind(model: Model) -> list[str]:
     if not parts:
         return []
     return [f"Left out in choosing pairs: {'; '.join(parts)}. Put them back in the last fit."]
+
+
+def plain_family(family: Family | None) -> Family | None:
+    """Refuse a density that is not known before the answer is."""
+    if isinstance(family, Beta) and (
+        family.precision.replace(" ", "") != "~1"
+        or family.centre == "unlinked"
+        or (family.ends == "squeeze" and family.squeeze_n is None)
+    ):
+        raise SpecError(
+            f"family={family} cannot choose pairs, which takes one precision, a centre that is not "
+            "'unlinked', and squeeze_n with any squeeze. Use Beta() here, and this in the last fit."
+        )
+    return family

@@ -18,12 +18,11 @@ from bayes_bt.data.comparisons import Comparisons
 from bayes_bt.data.records import components, pair_number, plural, standard_pairs
 from bayes_bt.data.scales import Categories, Metric, Scale
 from bayes_bt.errors import DataError, SpecError, listing, require_choice, require_whole
-from bayes_bt.families import Beta, Family
+from bayes_bt.families import Family
 from bayes_bt.fit import Fit
 from bayes_bt.fitting.sampling import choose_seed
-from bayes_bt.planning.adaptive import selection, stopping
+from bayes_bt.planning.adaptive import carry_over, selection, stopping
 from bayes_bt.planning.adaptive.belief import Belief, update, willingness
-from bayes_bt.planning.adaptive.carry_over import carried_belief, carried_family, left_behind
 from bayes_bt.planning.adaptive.ledger import UNNAMED, Ledger, Pairs, Rows
 from bayes_bt.planning.adaptive.response import Response
 
@@ -75,7 +74,7 @@ class AdaptiveDesign:
         require_choice("tastes", tastes, ("auto", False, True))
         self._ledger = Ledger(scale)
         self._ledger.add_objects(objects, forbidden)
-        self._top, self._family = _top(goal, top, self._size), _plain(family)
+        self._top, self._family = _top(goal, top, self._size), carry_over.plain_family(family)
         self._repeats, self._tastes, self.seed = repeats, tastes, choose_seed(seed)
         self._rng = np.random.default_rng(self.seed)
         self.notes: list[str] = []
@@ -105,9 +104,10 @@ class AdaptiveDesign:
             raise SpecError("from_fit takes a Fit. For answers alone, use from_comparisons(data).")
         model = fit.model
         tastes = "taste" in model.design.effects or (model.options["judges"] == "auto" and "auto")
-        carried: dict[str, Any] = {"family": carried_family(model), "tastes": tastes}
+        carried: dict[str, Any] = {"family": carry_over.carried_family(model), "tastes": tastes}
         design = cls.from_comparisons(model.source, **carried | options)
-        design._belief, design.notes = carried_belief(fit).widened(design._size), left_behind(model)
+        design._belief = carry_over.carried_belief(fit).widened(design._size)
+        design.notes = carry_over.left_behind(model)
         return design
 
     def ask(self, n: int, judge: object = None) -> pd.DataFrame:
@@ -320,17 +320,3 @@ def _top(goal: str, top: int | None, size: int) -> int | None:
     if top >= size:
         raise SpecError(f"top={top} leaves none of the {size} objects out; use {size - 1} or less.")
     return int(top)
-
-
-def _plain(family: Family | None) -> Family | None:
-    """Refuse a density that is not known before the answer is."""
-    if isinstance(family, Beta) and (
-        family.precision.replace(" ", "") != "~1"
-        or family.centre == "unlinked"
-        or (family.ends == "squeeze" and family.squeeze_n is None)
-    ):
-        raise SpecError(
-            f"family={family} cannot choose pairs, which takes one precision, a centre that is not "
-            "'unlinked', and squeeze_n with any squeeze. Use Beta() here, and this in the last fit."
-        )
-    return family

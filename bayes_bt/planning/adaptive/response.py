@@ -17,11 +17,12 @@ from bayes_bt.model import Model
 from bayes_bt.planning.information import expected_information
 from bayes_bt.quadrature import even_rule
 
-_STEP = 1e-4
+_STEP = 1e-5
 # The algebra compiles a kernel for longer arrays, and a batch must not wait for that.
 _PIECE = 4096
 _TEMPLATE_ROWS = 24  # and its most objects, beyond which the default priors stay the same
 _MEANS, _SDS, _NODES = 64, 16, 41
+_FEW_NODES, _FEW_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 
 
 @cache
@@ -73,8 +74,11 @@ class Response:
         self._priors = {n: density.priors[e.name] for e in density.effects for n in e.feeds}
         self.channels = {n: channels.get(n, prior.location) for n, prior in self._priors.items()}
 
-    def log_density(self, share: np.ndarray, eta: np.ndarray, **changed: float) -> np.ndarray:
-        """For answers (rows,) and eta (..., rows), with any channels changed."""
+    def log_density(
+        self, share: np.ndarray, mean: np.ndarray, sd: np.ndarray, **changed: float
+    ) -> np.ndarray:
+        """Each answer's log-density averaged over a normal eta, with any channels changed."""
+        eta = mean + sd * _FEW_NODES[:, None]
         channels = {name: np.float64(value) for name, value in (self.channels | changed).items()}
         shares, etas = np.broadcast_to(share, eta.shape).ravel(), eta.ravel()
         total = np.zeros(eta.size)
@@ -83,12 +87,14 @@ class Response:
             factors = self.density.natural_parameters(channels | {"eta": etas[piece]})
             statistics = self.density.statistics(shares[piece])
             total[piece] = sum(s * factor for s, factor in zip(statistics, factors, strict=True))
-        return total.reshape(eta.shape)
+        return _FEW_WEIGHTS @ total.reshape(eta.shape) / _FEW_WEIGHTS.sum()
 
-    def gradient(self, share: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each answer's log-density, and its derivative in eta."""
-        below, at, above = self.log_density(share, eta + np.array([[-_STEP], [0], [_STEP]]))
-        return at, (above - below) / (2 * _STEP)
+    def gradient(
+        self, share: np.ndarray, mean: np.ndarray, sd: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same, and its derivative in the mean."""
+        at = self.log_density(share, mean, sd)
+        return at, (self.log_density(share, mean + _STEP, sd) - at) / _STEP
 
     def information(self, eta: np.ndarray) -> np.ndarray:
         """What one answer is expected to say at eta."""
@@ -105,21 +111,16 @@ class Response:
         return map_coordinates(table, places, order=1, mode="nearest")
 
     def learn(
-        self, share: np.ndarray, weight: np.ndarray, eta: np.ndarray, variance: np.ndarray
+        self, share: np.ndarray, weight: np.ndarray, mean: np.ndarray, sd: np.ndarray
     ) -> float:
-        """Take one EM step in the channels, and give its length.
-
-        The log-density is averaged over eta plus and minus its SD. At the fitted eta alone the
-        answers would seem more precise than they are.
-        """
+        """Take one EM step in the channels, and give its length."""
         if not self.channels:
             return 0.0
-        etas = eta + np.sqrt(variance.clip(0)) * np.array([[-1], [1]])
         names, start = list(self.channels), np.array(list(self.channels.values()))
         centre, spread = np.transpose([(p.location, p.spread) for p in self._priors.values()])
 
         def by_row(values: np.ndarray) -> np.ndarray:
-            return self.log_density(share, etas, **dict(zip(names, values, strict=True))).mean(0)
+            return self.log_density(share, mean, sd, **dict(zip(names, values, strict=True)))
 
         def penalty(values: np.ndarray) -> float:
             return (((values - centre) / spread) ** 2).sum() / 2
