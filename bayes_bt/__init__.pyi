@@ -24,6 +24,7 @@ from .families import Cumulative as Cumulative
 from .fit import Fit as Fit
 from .model import Model as Model
 from .model import load as load
+from .planning.adaptive.design import AdaptiveDesign as AdaptiveDesign
 from .planning.balanced import balanced_design as balanced_design
 from .planning.plan import plan as plan
 from .report import write_report as write_report

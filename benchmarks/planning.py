@@ -82,7 +82,7 @@ def truth(case, model, rng):
     values = {
         "log_worth": [worth, gap] if case.covariate else worth + gap,
         "taste_scale": case.taste,
-        "worth_scale": worth.std(),
+        "worth_scale": (worth + gap).std(ddof=1),
         "scene_scale": 0.5,
         "tie": -0.3,
         "log_precision": 2,

@@ -10,6 +10,7 @@ import bayes_bt as bt
 from bayes_bt.cli import calls, output
 from bayes_bt.cli.advice import reword
 from bayes_bt.cli.design import design
+from bayes_bt.cli.next_pairs import next_pairs
 from bayes_bt.cli.plan import print_plan
 from bayes_bt.cli.tables import TABLES
 from bayes_bt.errors import SpecError
@@ -131,7 +132,7 @@ def plan(options: Namespace) -> int:
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
     command.__name__: command
     for command in (demo, fit, summary, table, compare, report, design, plan)
-}
+} | {"next": next_pairs}
 
 
 def _check_output(options: Namespace) -> None:

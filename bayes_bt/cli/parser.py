@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from bayes_bt.cli import plan
+from bayes_bt.cli import next_pairs, plan
 
 _EXAMPLES = """\
 examples:
@@ -87,6 +87,13 @@ def build_parser() -> argparse.ArgumentParser:
     ):
         add(fit.add_argument_group(title).add_argument)
     _add_whose(fit.add_argument)
+
+    following = commands.add_parser(
+        "next", help="choose the next pairs to ask", usage="bayes-bt next [FILE] -n N [options]"
+    )
+    next_pairs.add_options(following)
+    _add_layouts(following.add_argument_group("layout (choose one)").add_argument)
+    _add_reading(following.add_argument_group("columns and codes").add_argument)
 
     summary = commands.add_parser("summary", help="print a saved fit and its checks")
     summary.add_argument("fit", metavar="FIT", help="fit.nc, or the folder that holds it")
