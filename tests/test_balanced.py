@@ -74,3 +74,9 @@ def test_a_wide_design_from_the_command_reads_back_as_the_long_one(tmp_path):
 def test_an_impossible_design_is_refused(request_, message):
     with pytest.raises(bt.SpecError, match=message):
         bt.balanced_design(*request_)
+
+
+def test_a_name_that_was_guarded_for_spreadsheets_is_not_read_as_another_object():
+    frame = pd.DataFrame({"first": ["-a", "'-a"], "second": "b", "response": 1, "judge": 1})
+    with pytest.raises(bt.DataError, match="Remove the apostrophe"):
+        bt.Comparisons.from_long(frame, scale=surveys.BINARY, **COLUMNS)

@@ -179,6 +179,12 @@ def refuse_twins(
 ) -> None:
     """Refuse names that differ only in case or a trailing .0, since they may be one name or two."""
     folded = labels.str.casefold().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    # The command line's CSV files put an apostrophe before a name that looks like a formula.
+    if len(guarded := labels[labels.str.match(r"'[=+\-@]") & labels.str[1:].isin(labels)]):
+        raise DataError(
+            f"In {where}, {guarded[0]!r} is {guarded[0][1:]!r} with an apostrophe, which keeps a "
+            "spreadsheet from running it as a formula. Remove the apostrophe."
+        )
     if folded.has_duplicates:
         twins = labels[folded == folded[folded.duplicated()][0]]
         how = "letter case" if twins.str.casefold().has_duplicates else "a trailing .0"
