@@ -11,7 +11,14 @@ from bayes_bt.plots import canvas
 
 
 def slope_sensitivity(table: pd.DataFrame) -> Figure:
-    """A `slope_sensitivity` table: one panel for each varied object, up to nine."""
+    """A `slope_sensitivity` table: one panel for each varied object, up to nine.
+
+    Examples
+    --------
+    >>> table = bt.slope_sensitivity(skipped, ["VA"], [0, 2], seed=1, progress=False, rough=True)
+    >>> len(bt.plots.slope_sensitivity(table).axes)
+    1
+    """
     every = table["varied"].unique()
     varied = every[:9]
     best = table.groupby("object")["worth"].mean().sort_values(ascending=False).index
@@ -42,7 +49,13 @@ def slope_sensitivity(table: pd.DataFrame) -> Figure:
 
 
 def prior_sensitivity(fit: Fit | pd.DataFrame, *, top: int = 30) -> Figure:
-    """`prior_sensitivity(fit)`: the coefficients that are the most sensitive to the priors."""
+    """`prior_sensitivity(fit)`: the coefficients that are the most sensitive to the priors.
+
+    Examples
+    --------
+    >>> bt.plots.prior_sensitivity(fit, top=5).axes[0].get_xlabel()
+    'Sensitivity to power scaling'
+    """
     table = fit if isinstance(fit, pd.DataFrame) else power_scaling.prior_sensitivity(fit)
     shown = table.loc["coefficient"].nlargest(top, "prior")
     figure, (axes,) = canvas.panels(canvas.height_for(len(shown)))
@@ -58,7 +71,14 @@ def prior_sensitivity(fit: Fit | pd.DataFrame, *, top: int = 30) -> Figure:
 
 
 def sweep(table: pd.DataFrame) -> Figure:
-    """A `sweep` table: the best objects' worths under each setting."""
+    """A `sweep` table: the best objects' worths under each setting.
+
+    Examples
+    --------
+    >>> table = bt.sweep(skipped, slopes=[{"VA": 1}], seed=1, progress=False, rough=True)
+    >>> bt.plots.sweep(table).axes[0].get_ylabel()
+    'slopes'
+    """
     varied = [name for name in table if name.endswith("_prior") or name == "slopes"]
     settings = table.groupby("setting")[varied].first()
     names = settings.apply(lambda row: "; ".join(row), axis=1).str.replace(

@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
-from itertools import combinations, product
+from functools import partial, reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,13 @@ from bayes_bt.comparison.jobs import run_jobs
 from bayes_bt.components.skips import MCAR, MNAR, CompleteCases
 from bayes_bt.design.effects import holds_any
 from bayes_bt.distributions import Prior
-from bayes_bt.errors import ConvergenceWarning, SpecError, require_choice
+from bayes_bt.errors import ConvergenceWarning, SpecError, listing, require_choice
 from bayes_bt.fit import Fit
 from bayes_bt.fitting.sampling import choose_seed
 from bayes_bt.model import Model
 from bayes_bt.results.base import WHOSE
 from bayes_bt.results.quantities import At, Of, covariate_values
+from bayes_bt.studies.orderings import RECORDED, Leads, first_loss, record
 
 _SLOPES = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
 # Giving `tune` rules out retries. An ESS of 100 knows a mean to a tenth of its posterior SD.
@@ -40,6 +41,7 @@ def sweep(
     executor: Executor | None = None,
     progress: bool = True,
     rough: bool = False,
+    contrasts: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
     """Refit the model at every combination of these priors and fixed MNAR slopes.
@@ -49,10 +51,17 @@ def sweep(
     refit uses the same seed. Other keywords go to `model.fit`.
 
     With `rough`, each refit is first tried with two short chains. They are kept if they give every
-    log-worth to a tenth of its posterior SD, however slowly the other parameters mix.
+    log-worth to a tenth of its posterior SD, however slowly the other parameters mix. With
+    `contrasts`, the columns `ess` and `correlations` record what `tipping_points` needs.
 
     The slopes are added to the model's own skip rates, or to `MCAR()` if it has none. Where the
     rates are by pair, an object's slope goes to each of its pairs.
+
+    Examples
+    --------
+    >>> table = bt.sweep(skipped, slopes=[{"VA": 1}], seed=1, progress=False, rough=True)
+    >>> list(table.columns[:4])
+    ['setting', 'slopes', 'object', 'worth']
     """
     require_choice("of", of, WHOSE)
     axes: dict[str, Sequence[Any]] = {
@@ -67,7 +76,10 @@ def sweep(
     covariate_values(model, at)
     grid = [dict(zip(axes, chosen, strict=True)) for chosen in product(*axes.values())]
     settings |= {"progress": False, "seed": choose_seed(seed)}
-    jobs = [partial(_refit, _variant(model, setting), at, of, rough, settings) for setting in grid]
+    jobs = [
+        partial(_refit, variant(model, setting), at, of, rough, contrasts, settings)
+        for setting in grid
+    ]
     outcomes = run_jobs(jobs, executor, "once for each setting", progress)
     failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
     if len(failures) == len(grid):
@@ -100,6 +112,12 @@ def slope_sensitivity(
     A slope of 1 multiplies the odds of a skip by e for an answer wholly for the `varied` object,
     and divides them by e for one wholly against. By default every object is varied in turn,
     or every `affected` one if the mechanism names them. Keywords go to `sweep`.
+
+    Examples
+    --------
+    >>> table = bt.slope_sensitivity(skipped, ["VA"], [0, 2], seed=1, progress=False, rough=True)
+    >>> table["slope"].unique().tolist()
+    [0.0, 2.0]
     """
     data = model.data
     named = [objects] if isinstance(objects, str) else objects
@@ -107,7 +125,7 @@ def slope_sensitivity(
     cases = [(name, float(slope)) for name in varied for slope in slopes]
     fixed = [{name: slope} if slope else {} for name, slope in cases]
     distinct = [each for at, each in enumerate(fixed) if each not in fixed[:at]]
-    table = sweep(model, slopes=distinct, of=of, **settings).drop(columns="slopes")
+    table = sweep(model, slopes=distinct, of=of, contrasts=True, **settings).drop(columns="slopes")
     labels = pd.DataFrame(cases, columns=["varied", "slope"])
     merged = labels.assign(setting=[*map(distinct.index, fixed)]).merge(table)
     return merged.drop(columns="setting").rename_axis(columns=table.columns.name)
@@ -121,25 +139,40 @@ def most_skipped(model: Model, most: int) -> pd.Index:
 
 
 def tipping_points(table: pd.DataFrame) -> pd.DataFrame:
-    """Where a `slope_sensitivity` table's ranking first changes, on each side of a zero slope.
+    """Where a `slope_sensitivity` table first unsettles an ordering, on each side of a zero slope.
 
-    The `slope` is interpolated between the grid's points; there `rises` overtakes `falls`. An
-    empty result means that the ranking holds over the whole grid.
+    At a slope of 0, `falls` is ahead of `rises` with a probability of at least 0.975, by a normal
+    approximation. At `slope`, which is interpolated between the grid's points, that ends. Objects
+    that were never clearly apart have no tipping point, and nor has a change within Monte Carlo
+    error. An empty result means that every settled ordering holds over the whole grid.
+
+    Examples
+    --------
+    >>> table = bt.slope_sensitivity(skipped, ["VA"], [0, 2], seed=1, progress=False, rough=True)
+    >>> list(bt.tipping_points(table).columns)
+    ['varied', 'slope', 'rises', 'falls']
     """
+    if absent := [c for c in ("varied", "slope", "log_sd", *RECORDED) if c not in table]:
+        raise SpecError(
+            f"tipping_points needs the columns {listing(absent)}. Run slope_sensitivity again, "
+            "and keep all its columns."
+        )
     found = []
     for varied, rows in table.dropna(subset="log_worth").groupby("varied", sort=False):
-        curves = rows.pivot(index="slope", columns="object", values="log_worth")
-        if 0 not in curves.index:
+        refits: dict[Any, pd.DataFrame] = {
+            slope: refit.drop_duplicates("object").set_index("object")
+            for slope, refit in rows.groupby("slope")
+        }
+        if 0 not in refits:
             raise SpecError("tipping_points needs a slope of 0 in the grid; add it to slopes.")
-        ranking = curves.loc[0].sort_values(ascending=False).index
-        for side in (curves.loc[0::-1], curves.loc[0:]):
-            crossings = []
-            for falls, rises in combinations(ranking, 2):
-                lead = (side[falls] - side[rises]).to_numpy()
-                if end := int(np.argmax(lead < 0)):
-                    slope = np.interp(0, lead[[end, end - 1]], side.index[[end, end - 1]])
-                    crossings.append((varied, slope, rises, falls))
-            found += sorted(crossings, key=lambda crossing: abs(crossing[1]))[:1]
+        names = reduce(pd.Index.intersection, (refit.index for refit in refits.values()))
+        if len(names) < 2:
+            continue
+        for sign in (-1, 1):
+            grid = sorted((slope for slope in refits if sign * slope >= 0), key=abs)
+            if tip := first_loss(grid, [Leads.from_rows(refits[at].loc[names]) for at in grid]):
+                slope, falls, rises = tip
+                found.append((varied, slope, names[rises], names[falls]))
     tips = pd.DataFrame(found, columns=["varied", "slope", "rises", "falls"])
     return tips.sort_values("slope", key=abs, ignore_index=True)
 
@@ -184,7 +217,8 @@ def _by_pair(model: Model, slopes: Mapping[Any, float]) -> dict[Any, float]:
     }
 
 
-def _variant(model: Model, setting: Mapping[str, Any]) -> Model:
+def variant(model: Model, setting: Mapping[str, Any]) -> Model:
+    """The model with one setting's priors and fixed slopes."""
     swept = {name.removesuffix("_prior"): v for name, v in setting.items() if name != "slopes"}
     priors, missing = model.options["priors"], model.options["missing"]
     if "slopes" in setting:
@@ -195,13 +229,24 @@ def _variant(model: Model, setting: Mapping[str, Any]) -> Model:
     return model.replace(priors=priors | swept, missing=missing)
 
 
-def _refit(model: Model, at: At, of: Of, rough: bool, settings: dict[str, Any]) -> pd.DataFrame:
+def checked_refit(
+    model: Model, at: At, of: Of, rough: bool, settings: dict[str, Any]
+) -> tuple[Fit, bool]:
+    """A refit, short if `rough` and that will do, and whether its worths can be trusted."""
     if rough and _knows_worths(fit := model.refit(**settings | _ROUGH), at, of):
-        converged = True
-    else:
-        fit = model.refit(**settings)
-        converged = fit.convergence.ok
-    return fit.worth(at, of=of).reset_index().assign(converged=converged, error="")
+        return fit, True
+    fit = model.refit(**settings)
+    return fit, fit.convergence.ok
+
+
+def _refit(
+    model: Model, at: At, of: Of, rough: bool, contrasts: bool, settings: dict[str, Any]
+) -> pd.DataFrame:
+    fit, converged = checked_refit(model, at, of, rough, settings)
+    table = fit.worth(at, of=of).reset_index().assign(converged=converged, error="")
+    if not contrasts:
+        return table
+    return table.assign(**record(fit.log_worth_values(at, of=of), len(fit.parameters), fit.objects))
 
 
 def _knows_worths(fit: Fit, at: At, of: Of) -> bool:
