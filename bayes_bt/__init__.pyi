@@ -33,6 +33,8 @@ from .studies.compare import compare as compare
 from .studies.crosscheck import crosscheck as crosscheck
 from .studies.maximum_likelihood import fit_ml as fit_ml
 from .studies.maximum_likelihood import lr_test as lr_test
+from .studies.skip_sensitivity import skip_sensitivity as skip_sensitivity
+from .studies.skip_sensitivity import skip_verdict as skip_verdict
 from .studies.sweeps import slope_sensitivity as slope_sensitivity
 from .studies.sweeps import sweep as sweep
 from .studies.sweeps import tipping_points as tipping_points
