@@ -46,15 +46,17 @@ def test_slopes_that_the_data_cannot_see_are_said_to_be_prior(mnar_fit):
     assert "still prior" in repr(fit)
 
 
-def test_the_ranking_flips_at_the_tipping_point(mnar_fit):
-    table = bt.slope_sensitivity(mnar_fit.model, ["A"], [-4, -2, -1, 0, 1, 2, 4], seed=1)
+def test_an_ordering_stops_being_settled_at_the_tipping_point():
+    model = bt.Model(surveys.survey(BINARY, judges=60), missing=bt.MCAR(), judges=None)
+    data = model.simulate({"log_worth": [1.2, 0.3, -0.3, -1.2], "skip": [-0.5] * 4}, seed=0)
+    model = model.replace(data=data)
+    table = bt.slope_sensitivity(model, ["A"], [-3, -2, -1, 0, 1], seed=1)
     curve = table[table["object"] == "A"].set_index("slope")["worth"]
     tip = bt.tipping_points(table).iloc[0]
-    there = mnar_fit.model.replace(missing=bt.MNAR(slopes={"A": tip["slope"]})).mode().worth()
+    there = model.replace(missing=bt.MNAR(slopes={"A": tip["slope"]})).fit(seed=2)
+    draws = pd.DataFrame(there.log_worth_values(), columns=there.objects)
     assert curve[-1] < curve[0] < curve[1]
-    assert there.loc[tip["rises"], "worth"] == pytest.approx(
-        there.loc[tip["falls"], "worth"], abs=0.01
-    )
+    assert (draws[tip["falls"]] > draws[tip["rises"]]).mean() == pytest.approx(0.975, abs=0.015)
 
 
 def test_executors_give_the_same_results(mnar_fit):

@@ -119,7 +119,8 @@ def skip_sensitivity(
     if builders and not model.user_terms.saved:
         source |= {_IGNORED: _MCAR} if own == _MCAR else {_MCAR: _IGNORED}
     needed = [name for name in builders if source[name] == name != own]
-    jobs = [partial(_job, builders[name], rough, settings) for name in needed]
+    quick = rough and fit.is_approximate
+    jobs = [partial(_job, builders[name], rough, quick, settings) for name in needed]
     outcomes = run_jobs(jobs, executor, "once for each assumption", progress and bool(jobs))
     found = {own: base} | dict(zip(needed, outcomes, strict=True))
     settled = _settled(fit, names)
@@ -138,6 +139,8 @@ def skip_verdict(table: pd.DataFrame) -> str:
     """
     if _NO_SKIPS in table.index:
         return "No answer was skipped, so skips cannot affect the ranking."
+    if len(table) and not table["converged"].iloc[0]:
+        return "It is not known whether the skips matter, since the main fit is not reliable."
     usable = table[table["converged"] & (table["error"] == "")]
     changed = usable.loc[usable["changes"] != "", "changes"]
     gap = ""
@@ -157,7 +160,7 @@ def skip_verdict(table: pd.DataFrame) -> str:
     if len(usable) < 2 or usable.index.isin([_IGNORED, _MCAR]).all():
         return f"It is not known whether the skips matter{gap and ', since '}{gap}."
     text = f"No settled ordering changes under the {len(usable)} assumptions about the skips"
-    return f"{text} that were checked." + (f" The other {left} could not be." if left else "")
+    return f"{text} that were tried." + (f" Another {left} could not be checked." if left else "")
 
 
 def _own_assumption(model: Model) -> str:
@@ -220,12 +223,18 @@ def _under(
     return other if slopes is None else variant(other, {"slopes": slopes})
 
 
-def _job(build: Callable[[], Model], rough: bool, settings: dict[str, Any]) -> _Standing:
+def _job(
+    build: Callable[[], Model], rough: bool, quick: bool, settings: dict[str, Any]
+) -> _Standing:
     model = build()
     missing = model.options["missing"]
     learned = isinstance(missing, MNAR) and missing.slopes is None
     if rough and learned and suits(variant(model, {"slopes": {}})):
         raise SpecError("With so many judges, learning the slopes is slow; rough=False does it.")
+    if quick and suits(model):
+        # An approximation that fails its check is reported, since NUTS would take minutes.
+        fit = model.refit(**settings | {"sampler": "marginal"})
+        return _standing(fit, fit.convergence.ok, model.source.objects)
     fit, converged = checked_refit(model, None, "population", rough, settings)
     return _standing(fit, converged, model.source.objects)
 
