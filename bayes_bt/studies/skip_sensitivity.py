@@ -32,6 +32,7 @@ _COLUMNS = ["best", "p_best", "ranking", "changes", "converged", "error"]
 _MOST_SKIPPED, _MOST_RANKED, _MOST_CHANGES, _MOST_CONDITIONS = 2, 10, 3, 3
 # Beyond this, the judges' tendencies to skip make each refit take many seconds.
 _FEW_JUDGES = 150
+_TUNE = 400
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def skip_sensitivity(
     for slope in slopes:
         MNAR(slopes={names[0]: slope})  # refuses a bad one before any fitting
     if objects is not None:
-        named = [objects] if isinstance(objects, str) else [*objects]
+        named: list[object] = [objects] if isinstance(objects, str) else [*objects]
         objects = names[model.source.locate(named, "objects")]
     if given is not None:
         seed = given.settings["seed"] if seed is None else seed
@@ -235,6 +236,9 @@ def _job(
         # An approximation that fails its check is reported, since NUTS would take minutes.
         fit = model.refit(**settings | {"sampler": "marginal"})
         return _standing(fit, fit.convergence.ok, model.source.objects)
+    if rough:
+        # Giving `tune` rules out retries, which for learned slopes can take minutes.
+        settings = {"tune": _TUNE} | settings
     fit, converged = checked_refit(model, None, "population", rough, settings)
     return _standing(fit, converged, model.source.objects)
 

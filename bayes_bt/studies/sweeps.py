@@ -236,7 +236,7 @@ def checked_refit(
     if rough and _knows_worths(fit := model.refit(**settings | _ROUGH), at, of):
         return fit, True
     fit = model.refit(**settings)
-    return fit, fit.convergence.ok
+    return fit, fit.convergence.ok or (rough and _knows_worths(fit, at, of))
 
 
 def _refit(
