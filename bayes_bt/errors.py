@@ -24,6 +24,10 @@ class ConvergenceWarning(UserWarning):
     """The draws or the optimum cannot be trusted as they stand."""
 
 
+class ExtrapolationWarning(UserWarning):
+    """A result was asked for at covariate values far outside the data."""
+
+
 def listing(values: Iterable[object], most: int = 6) -> str:
     """Show the first few values, with text in quotes, and count the others."""
     remaining = iter(values)

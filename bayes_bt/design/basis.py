@@ -55,6 +55,16 @@ class Basis:
         """The columns' names, in the formula's own words."""
         return [self._checked.as_written(name) for name in self._spec.column_names]
 
+    @property
+    def terms(self) -> dict[str, tuple[frozenset[str], list[int]]]:
+        """Each whole term's factors and columns. The intercept has no factor."""
+        found = {}
+        for term, positions in self._spec.term_indices.items():
+            factors = [factor.expr for factor in term.factors if factor.expr != "1"]
+            name = self._checked.as_written(":".join(factors)) or "Intercept"
+            found[name] = frozenset(factors), list(positions)
+        return found
+
     def _aliased(self, rows: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({alias: rows[name] for alias, name in self._checked.aliases.items()})
 

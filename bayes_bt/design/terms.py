@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
 from bayes_bt.data import columns, numerals
 from bayes_bt.data.covariates import could_be_ticks, holds_dates
@@ -93,6 +94,32 @@ class Terms:
         examples = self._frame.iloc[np.unique(self.index, return_index=True)[1]]
         matrix, index = self.encode(examples.assign(**chosen))
         return weights @ matrix[index]
+
+    def directions(self) -> dict[str, np.ndarray]:
+        """For each whole term, orthonormal rows that take whitened coefficients to its own part.
+
+        That is what it adds to the terms which do not contain it, as in a type II analysis of
+        variance, so it does not depend on origins or reference levels. A constant that the formula
+        must have is no term.
+        """
+        if not self.columns:
+            return {"Intercept": np.eye(1)} if self.constant == "optional" else {}
+        terms = self._basis.terms
+        # Each raw column in the whitened basis, where the constant is known and can be left out.
+        raw = np.linalg.inv(self.transform)
+        if self.constant == "dropped":
+            raw = np.insert(raw, 0, 0, axis=1)
+        if self.constant == "kept":
+            raw[0] = 0
+        if self.constant != "optional":
+            terms.pop("Intercept", None)
+        raw /= np.maximum(np.linalg.norm(raw, axis=0), 1e-300)
+        found = {}
+        for name, (factors, own) in terms.items():
+            rest = [at for theirs, held in terms.values() if not factors <= theirs for at in held]
+            others = linalg.orth(raw[:, rest], 1e-12)
+            found[name] = linalg.orth(raw[:, own] - others @ (others.T @ raw[:, own]), 1e-10).T
+        return {name: rows for name, rows in found.items() if len(rows)}
 
     def _raw(self, frame: pd.DataFrame, *, learn: bool) -> tuple[np.ndarray, np.ndarray]:
         if not self.columns:

@@ -2,10 +2,11 @@
 
 from bayes_bt.plots.checks import predictive, skips, trace
 from bayes_bt.plots.planning import plan
-from bayes_bt.plots.rankings import group_worths, ranks, wins, worths, worths_by
+from bayes_bt.plots.rankings import difference, group_worths, ranks, wins, worths, worths_by
 from bayes_bt.plots.sensitivity import prior_sensitivity, slope_sensitivity, sweep
 
 __all__ = [
+    "difference",
     "group_worths",
     "plan",
     "predictive",

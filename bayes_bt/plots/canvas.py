@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 MOST_ROWS = 60
 _LONGEST = 34
+_LONG_CHART = 20  # rows
 _WIDER_FONTS = (
     "Noto Sans CJK JP",
     "Noto Sans CJK SC",
@@ -60,11 +61,14 @@ def fonts() -> list[str]:
 
 
 def name_rows(axes: Axes, names: Iterable[object]) -> np.ndarray:
-    """Label the rows from the top down, and return their heights."""
+    """Label the rows from the top down, and return their heights. Many get a top axis too."""
     labels = [label(name) for name in names]
     size = 10 if len(labels) <= 15 else 8
     axes.set_yticks(range(len(labels)), labels, fontfamily=fonts(), fontsize=size)
     axes.set_ylim(len(labels) - 0.4, -0.6)
+    if len(labels) > _LONG_CHART:
+        axes.tick_params(axis="x", which="both", top=True, labeltop=True)
+        axes.spines["top"].set_visible(True)
     return np.arange(len(labels))
 
 

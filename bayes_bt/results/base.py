@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import ndtr, softmax
 
 from bayes_bt.errors import SpecError, listing, require_choice
 from bayes_bt.results import quantities
 from bayes_bt.results.coefficients import coefficient_table
 from bayes_bt.results.population import pools_judges, population_factor
 from bayes_bt.results.quantities import At, Of
+from bayes_bt.results.units import Units, unit_named
 
 if TYPE_CHECKING:
     from bayes_bt.model import Model
@@ -28,6 +29,12 @@ def figure(value: float) -> str:
     """A number for a printed table: three decimals, or two digits of a smaller one."""
     plain = abs(value) < 1e6 and (abs(value) >= 0.01 or value == round(value, 3))
     return f"{value:.3f}" if plain else f"{value:#.2g}"
+
+
+def _in_words(judges: At | int) -> str:
+    if isinstance(judges, int | np.integer):
+        return f"class {judges}"
+    return ", ".join(f"{name} = {value}" for name, value in (judges or {}).items()) or "all judges"
 
 
 class Result(ABC):
@@ -64,7 +71,13 @@ class Result(ABC):
     def log_worth_values(
         self, at: At = None, *, of: Of = "population", latent_class: int | None = None
     ) -> np.ndarray:
-        """(probes, objects): the log-worths that the tables summarise."""
+        """(probes, objects): the log-worths that the tables summarise.
+
+        Examples
+        --------
+        >>> fit.log_worth_values().shape[1]
+        5
+        """
         require_choice("of", of, WHOSE)
         typical = quantities.log_worths(self.model, at, latent_class)(self.probes)
         if of == "typical" or latent_class is not None or not pools_judges(self.model):
@@ -77,6 +90,11 @@ class Result(ABC):
         """Each object's worth, which sum to one, and its log-worth, which sum to zero.
 
         `latent_class` gives the worths of one class, by its number.
+
+        Examples
+        --------
+        >>> round(float(fit.worth({"sex": "female"})["worth"].sum()), 3)
+        1.0
         """
         log_worth = self.log_worth_values(at, of=of, latent_class=latent_class)
         worth = self.summarise(softmax(log_worth, -1), self.objects, probability=True)
@@ -93,16 +111,87 @@ class Result(ABC):
         *,
         of: Of = "population",
     ) -> pd.DataFrame:
-        """`worth` at each level of a covariate, or along the range of a numeric one."""
-        (name,) = quantities.covariate_values(self.model, {covariate: 0})
-        if values is None:
-            column = self.model.data.covariates[name]
-            values = column.drop_duplicates().sort_values().tolist()
-            effects = self.model.design.effects.values()
-            if len(values) > 10 and not any(e.terms and e.terms.has_levels(name) for e in effects):
-                values = np.linspace(column.min(), column.max(), 25).tolist()
-        tables = {value: self.worth({**(at or {}), name: value}, of=of) for value in values}
+        """`worth` at each level of a covariate, or along the range of a numeric one.
+
+        Examples
+        --------
+        >>> fit.worth_by("sex").index.names
+        FrozenList(['sex', 'object'])
+        """
+        name, places = quantities.along(self.model, covariate, values, at)
+        tables = {value: self.worth(place, of=of) for value, place in places.items()}
         return pd.concat(tables, names=[name])
+
+    def difference(
+        self, a: At | int, b: At | int, *, of: Of = "population", log: bool = False
+    ) -> pd.DataFrame:
+        """Each object's worth for judges like `a`, minus its worth for judges like `b`.
+
+        Worths sum to one, so the differences sum to zero. `p_positive` is the probability that a
+        difference is above zero; for a point estimate it is the normal approximation to that.
+
+        Parameters
+        ----------
+        a, b
+            Covariate values, as in `at`; None for all the judges; or a latent class's number.
+        log
+            Whether to subtract the log-worths instead.
+
+        Examples
+        --------
+        >>> list(fit.difference({"sex": "female"}, {"sex": "male"}))
+        ['estimate', 'lower', 'upper', 'p_positive']
+        """
+        sides = [self._log_worths_of(judges, of) for judges in (a, b)]
+        if np.allclose(*sides, rtol=0, atol=1e-12):
+            raise SpecError(
+                f"The model gives the same worths to ({_in_words(a)}) and ({_in_words(b)}). Compare "
+                "two different values of a covariate that is in the worth formula."
+            )
+        values = np.subtract(*(side if log else softmax(side, -1) for side in sides))
+        table = self.summarise(values, self.objects)
+        normal = ndtr(table["estimate"] / table.pop("sd"))
+        table["p_positive"] = (values > 0).mean(0) if len(self.points) > 1 else normal
+        table.attrs = {"sides": [_in_words(a), _in_words(b)], "log": log}
+        of_classes = isinstance(a, int | np.integer) and isinstance(b, int | np.integer)
+        return table.rename_axis(columns=self._caveat("population" if of_classes else of))
+
+    def ratings(
+        self,
+        units: Units = "elo",
+        *,
+        reference: object = None,
+        at: At = None,
+        of: Of = "population",
+    ) -> pd.DataFrame:
+        """Each object's log-worth in other units: `rating`, `lower` and `upper`.
+
+        With two answers, or two and a tie, 400 Elo points are odds of 10 to 1 among the answers
+        that take a side, and 1 JOD is odds of 3 to 1. With sliders or more categories the formulas
+        are the same, but the odds are not those of a win; `win_probabilities` gives these.
+
+        Parameters
+        ----------
+        units
+            "elo" is 1000 + 400 log_worth / log 10, "jod" (just-objectionable differences) is
+            log_worth / log 3, and "logit" is log_worth.
+        reference
+            The object that is put at 1,000 Elo or at zero, where the mean is by default. Each
+            interval is then that of the difference from this object.
+
+        Examples
+        --------
+        >>> round(float(fit.ratings("elo")["rating"].mean()))
+        1000
+        >>> fit.ratings("jod", reference="joy").loc["joy"].tolist()
+        [0.0, 0.0, 0.0]
+        """
+        unit = unit_named(units)
+        zero = None if reference is None else self.model.data.locate([reference], "reference")[0]
+        table = self.summarise(unit.of(self.log_worth_values(at, of=of), zero), self.objects)
+        table = table.drop(columns="sd").rename(columns={"estimate": "rating"})
+        table.attrs = {"units": units, "reference": None if zero is None else self.objects[zero]}
+        return table.rename_axis(columns=self._caveat(of))
 
     def coefficients(self, reference: object = None, convention: str | None = None) -> pd.DataFrame:
         """The model's own parameters, in the user's units. They are a typical judge's.
@@ -114,6 +203,11 @@ class Result(ABC):
         convention
             "bbtr" for Grand and Dittrich's signs; "prefmod" for half log-worths and thetas in
             standard orientation. Both take the last object as the default reference.
+
+        Examples
+        --------
+        >>> float(fit.coefficients(reference="joy").loc["log_worth[joy]", "estimate"])
+        0.0
         """
         labels, values = coefficient_table(self.model, self.scales, reference, convention)
         table = self.summarise(values(self.probes), labels)
@@ -123,7 +217,13 @@ class Result(ABC):
     def contrasts(
         self, at: At = None, *, of: Of = "population", objects: list[object] | None = None
     ) -> pd.DataFrame:
-        """The first object's log-worth minus the second's, for each pair."""
+        """The first object's log-worth minus the second's, for each pair.
+
+        Examples
+        --------
+        >>> fit.contrasts(objects=["joy", "pride"]).index.tolist()
+        [('joy', 'pride')]
+        """
         pairs = quantities.chosen_pairs(self.model, objects)
         log_worth = self.log_worth_values(at, of=of)
         differences = log_worth[:, pairs[0]] - log_worth[:, pairs[1]]
@@ -136,6 +236,11 @@ class Result(ABC):
         """The chance that an answer favours `first`, for each ordered pair.
 
         Position terms are left out. `tie` and `loss` make up the rest.
+
+        Examples
+        --------
+        >>> list(fit.win_probabilities())
+        ['win', 'lower', 'upper', 'tie', 'loss']
         """
         require_choice("of", of, WHOSE)
         pairs = quantities.chosen_pairs(self.model, objects)
@@ -154,7 +259,13 @@ class Result(ABC):
         return wins.rename_axis(columns=None if conditional else self._caveat(of))
 
     def memberships(self) -> pd.DataFrame:
-        """Each judge's probability of each latent class, given the judge's answers."""
+        """Each judge's probability of each latent class, given the judge's answers.
+
+        Examples
+        --------
+        >>> bt.fit_ml(bt.Model(data, classes=bt.LatentClasses(2))).memberships().shape
+        (111, 2)
+        """
         likelihood, design = self.model.likelihood, self.model.design
         if self.model.options["classes"] is None:
             raise SpecError("The model has no classes; fit one with classes=LatentClasses(n).")
@@ -167,11 +278,23 @@ class Result(ABC):
 
     @property
     def objects(self) -> pd.Index:
-        """The objects' names."""
+        """The objects' names.
+
+        Examples
+        --------
+        >>> len(fit.objects)
+        5
+        """
         return self.model.data.objects
 
     def whose_worths(self, of: Of = "population") -> list[str]:
-        """A sentence on whose worths they are, unless that goes without saying."""
+        """A sentence on whose worths they are, unless that goes without saying.
+
+        Examples
+        --------
+        >>> scenes.whose_worths()
+        ["The worths describe the population, over new levels of 'scene'."]
+        """
         if names := self.model.user_terms.names:
             return [f"Worths and chances of winning take the term {listing(names)} as zero."]
         if self.model.options["dependence"]:
@@ -186,6 +309,11 @@ class Result(ABC):
         if columns := [effect.column for effect in self.model.design.group_effects]:
             return [f"The worths describe the population, over new levels of {listing(columns)}."]
         return ["The worths describe the population of judges."]
+
+    def _log_worths_of(self, judges: At | int, of: Of) -> np.ndarray:
+        if isinstance(judges, int | np.integer):
+            return self.log_worth_values(of=of, latent_class=int(judges))
+        return self.log_worth_values(judges, of=of)
 
     @cached_property
     def _population_factor(self) -> np.ndarray:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -11,7 +15,7 @@ import pandas as pd
 
 from bayes_bt.data import columns
 from bayes_bt.design.layout import Design
-from bayes_bt.errors import SpecError, listing, require_choice
+from bayes_bt.errors import ExtrapolationWarning, SpecError, listing, require_choice
 from bayes_bt.posterior.answers import Answers
 from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.posterior.new_judge import NewJudge, on_answers
@@ -27,6 +31,8 @@ type Of = Literal["population", "typical"]
 # Numbers in flight at once: small enough to stay near the processor's cache.
 _CHUNK = 2_000_000
 MAX_PAIRWISE_OBJECTS = 200
+# A value is far outside the data once it is past either end by this share of their range.
+_FAR = 0.25
 
 
 def chunks(points: np.ndarray, width: int) -> Iterator[np.ndarray]:
@@ -40,25 +46,75 @@ def chunked(quantity: Quantity, width: int) -> Quantity:
     return lambda points: np.concatenate([quantity(chunk) for chunk in chunks(points, width)])
 
 
-def covariate_values(model: Model, at: At) -> dict[str, object]:
-    """`at` under the data's own column names. A name that the model does not use is refused."""
+class Checked(dict[str, object]):
+    """Covariate values that `covariate_values` has passed, so that it warns of them only once."""
+
+
+def covariate_values(model: Model, at: At) -> Checked:
+    """`at` under the data's own column names, with a warning for a value far outside the data."""
+    if isinstance(at, Checked):
+        return at
     if at is not None and not isinstance(at, Mapping):
         raise SpecError(f"at={at!r} is not valid; give covariate values, as in {{'age': 30}}.")
-    effects = model.design.effects.values()
-    used = {str(name) for e in effects if e.terms for name in e.terms.columns.values()}
-    known = {name.casefold(): name for name in used} | {name: name for name in used}
-    values = {}
+    values = Checked()
     for name, value in (at or {}).items():
-        found = known.get(name) or known.get(columns.text(name).casefold())
-        if found is None:
-            raise SpecError(
-                f"{name!r} is not a covariate of the model, which has "
-                f"{listing(sorted(used), 12) or 'none'}. Add it to a formula, as in worth='~ age'."
-            )
-        if not pd.api.types.is_scalar(value):
-            raise SpecError(f"at={{{name!r}: {value!r}}} is not valid; give one value.")
+        found = _covariate_named(model, name)
+        _check_values(model, found, [value])
         values[found] = value
     return values
+
+
+def along(
+    model: Model, covariate: str, values: Sequence[object] | None, at: At
+) -> tuple[str, dict[object, Checked]]:
+    """The covariate's own name, and `at` with each value: by default its levels, or its range."""
+    name = _covariate_named(model, covariate)
+    if values is None:
+        column = model.data.covariates[name]
+        values = column.drop_duplicates().sort_values().tolist()
+        if len(values) > 10 and not _has_levels(model, name):
+            values = np.linspace(column.min(), column.max(), 25).tolist()
+    values = list(values)
+    _check_values(model, name, values)
+    others = covariate_values(model, at)
+    return name, {value: Checked(others | {name: value}) for value in values}
+
+
+def _covariate_named(model: Model, name: str) -> str:
+    effects = model.design.effects.values()
+    used = {str(own) for e in effects if e.terms for own in e.terms.columns.values()}
+    known = {own.casefold(): own for own in used} | {own: own for own in used}
+    found = known.get(name) or known.get(columns.text(name).casefold())
+    if found is None:
+        raise SpecError(
+            f"{name!r} is not a covariate of the model, which has "
+            f"{listing(sorted(used), 12) or 'none'}. Add it to a formula, as in worth='~ age'."
+        )
+    return found
+
+
+def _has_levels(model: Model, name: str) -> bool:
+    return any(e.terms and e.terms.has_levels(name) for e in model.design.effects.values())
+
+
+def _check_values(model: Model, name: str, values: Sequence[object]) -> None:
+    for value in values:
+        if not pd.api.types.is_scalar(value):
+            raise SpecError(f"at={{{name!r}: {value!r}}} is not valid; give one value.")
+    if _has_levels(model, name):
+        return
+    low, high = model.data.covariates[name].astype(float).agg(["min", "max"])
+    margin = _FAR * (high - low)
+    numbers = [float(value) for value in values if isinstance(value, Real)]
+    if far := [x for x in numbers if np.isfinite(x) and not low - margin <= x <= high + margin]:
+        warnings.warn(
+            f"{name!r} runs from {low:.10g} to {high:.10g} in the data, and "
+            f"{', '.join(f'{x:.10g}' for x in far[:6])}{', ...' if len(far) > 6 else ''} "
+            f"{'is' if len(far) == 1 else 'are'} far outside that. The figures there rest on the "
+            "formula alone, and their intervals do not allow for its being wrong.",
+            ExtrapolationWarning,
+            skip_file_prefixes=(str(Path(__file__).parents[1]) + os.sep,),
+        )
 
 
 def log_worths(model: Model, at: At = None, latent_class: int | None = None) -> Quantity:
