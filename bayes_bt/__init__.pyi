@@ -16,6 +16,7 @@ from .data.scales import Winners as Winners
 from .distributions import Prior as Prior
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
+from .errors import ExtrapolationWarning as ExtrapolationWarning
 from .errors import NoEstimateError as NoEstimateError
 from .errors import SpecError as SpecError
 from .families import Beta as Beta

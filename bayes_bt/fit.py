@@ -30,8 +30,9 @@ from bayes_bt.results.draws import rank_chances, rank_table, summarise_draws
 from bayes_bt.results.groups import group_worths
 from bayes_bt.results.judge_draws import lacks_judge_effects
 from bayes_bt.results.judges import judge_worths
-from bayes_bt.results.quantities import At, Of
+from bayes_bt.results.quantities import At, Of, covariate_values
 from bayes_bt.results.reliability import reliability
+from bayes_bt.results.term_evidence import term_evidence
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -106,6 +107,7 @@ class Fit(Result):
 
         `latent_class` gives the worths of one class, by its number.
         """
+        at = covariate_values(self.model, at)
         ranks = self.ranks(at, of=of, latent_class=latent_class).drop(columns="mean_rank")
         worth = super().worth(at, of=of, latent_class=latent_class)
         return worth.join(ranks).rename_axis(columns=worth.columns.name)
@@ -242,6 +244,19 @@ class Fit(Result):
         pairing inflates.
         """
         return reliability(self)
+
+    def term_evidence(self) -> pd.DataFrame:
+        """A Wald test that all the `coefficients` of a term are zero, for each (formula, term).
+
+        `size` is the root mean square of what the term adds, as to the log-worths, and `evidence`
+        puts `p_value` in words. The default priors are taken out, so it is close to `lr_test`'s.
+
+        Examples
+        --------
+        >>> fit.term_evidence()["coefficients"].to_dict()
+        {('worth', 'sex'): 4, ('worth', 'cab'): 4}
+        """
+        return term_evidence(self.model, self.points)
 
     def prior_shares(self) -> pd.DataFrame:
         """How much of each coefficient's posterior is still prior: the ratio of their variances."""
