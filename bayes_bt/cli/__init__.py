@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from bayes_bt.cli.advice import reword
 from bayes_bt.cli.parser import build_parser
-from bayes_bt.errors import ConvergenceWarning, DataError, SpecError
+from bayes_bt.errors import ConvergenceWarning, DataError, ExtrapolationWarning, SpecError
 
 REFUSED, INTERRUPTED = 2, 130
 
@@ -54,6 +54,7 @@ def _run(options: Namespace) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", ConvergenceWarning)
+            warnings.simplefilter("always", ExtrapolationWarning)
             warnings.showwarning = lambda message, *_: print(
                 f"warning: {reword(str(message))}", file=sys.stderr
             )

@@ -9,7 +9,7 @@ _SAME = (
     "worth position residual precision ends centre squeeze_n family judges classes membership "
     "dependence missing affected form indifference draws chains tune cores seed target_accept unit "
     "judge skipped not_shown case_sensitive encoding sheet where tie objects scale delimiter "
-    "decimal sampler"
+    "decimal sampler units reference"
 )
 _OPTIONS = {name: "--" + name.replace("_", "-") for name in _SAME.split()} | {
     "by": "--missing-by",

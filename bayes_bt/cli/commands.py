@@ -12,11 +12,10 @@ from bayes_bt.cli.advice import reword
 from bayes_bt.cli.design import design
 from bayes_bt.cli.next_pairs import next_pairs
 from bayes_bt.cli.plan import print_plan
-from bayes_bt.cli.tables import TABLES
+from bayes_bt.cli.tables import TABLES, check_units, covariates, ranking, ranking_title
 from bayes_bt.errors import SpecError
 from bayes_bt.fitting.sampling import choose_seed
 from bayes_bt.results.base import figure
-from bayes_bt.results.quantities import Of
 from bayes_bt.saving.storage import saved_data
 
 NOT_TRUSTED = 3
@@ -36,7 +35,7 @@ def demo(options: Namespace) -> int:
     )
     _section("A survey simulated from Grand and Dittrich's estimates", data)
     result = _sample(
-        bt.Model(data, bt.Beta(precision="~ sex + cab"), worth="~ sex + cab"), options.of, seed=1
+        bt.Model(data, bt.Beta(precision="~ sex + cab"), worth="~ sex + cab"), options, seed=1
     )
     check = bt.crosscheck(result)
     _section("Posterior beside maximum likelihood", check)
@@ -65,17 +64,17 @@ def fit(options: Namespace) -> int:
     built = model(data)
     saved_data(built, options.keep_columns)  # which refuses a misspelt column before any sampling
     _section("The same in Python", "\n".join(program))
-    return _finish(_sample(built, options.of, **settings), options, Path(options.files[0]).name)
+    return _finish(_sample(built, options, **settings), options, Path(options.files[0]).name)
 
 
 def summary(options: Namespace) -> int:
     """Print a saved fit."""
     saved = _load(options.fit)
-    at = {name: calls.literal(v) for name, v in calls.assignments(options.at, "--at").items()}
-    worths = _text(saved.headline(at, of=options.of))
+    check_units(saved.model, options)
+    worths = _text(ranking(saved, options, covariates(saved, options.at)))
     _section("Data", reword(str(saved.model.source)))
     _section("Model", reword("\n".join(saved.describe(options.of))))
-    _section("Worths, with 95% intervals", worths)
+    _section(ranking_title(options), worths)
     _section("Coefficients", _text(saved.coefficients()))
     _section("Checks", reword(str(saved.diagnose())))
     return 0 if saved.convergence.ok else NOT_TRUSTED
@@ -87,7 +86,7 @@ def table(options: Namespace) -> int:
     for path in paths:
         output.refuse_unwritable([path], overwrite=options.overwrite)
     saved, (title, make) = _load(options.fit), TABLES[options.table]
-    made = make(saved, options)
+    made, title = make(saved, options), title if isinstance(title, str) else title(options)
     _section(
         title, _text(made) if type(made) is pd.DataFrame else made
     )  # some print their own notes
@@ -142,12 +141,13 @@ def _check_output(options: Namespace) -> None:
         output.refuse_unwritable(output.result_paths(options.out), overwrite=options.overwrite)
 
 
-def _sample(model: "bt.Model", of: Of, **settings: int) -> "bt.Fit":
+def _sample(model: "bt.Model", options: Namespace, **settings: int) -> "bt.Fit":
+    check_units(model, options)
     _section("Model", reword(str(model)))
     print("Sampling (the first fit of a kind of model also compiles it) ...")
     result = model.fit(**settings)  # type: ignore[arg-type]
-    print(*map(reword, result.describe(of)[len(model.describe()) :]), "", sep="\n")
-    _section("Worths, with 95% intervals", _text(result.headline(of=of)))
+    print(*map(reword, result.describe(options.of)[len(model.describe()) :]), "", sep="\n")
+    _section(ranking_title(options), _text(ranking(result, options)))
     return result
 
 
@@ -158,6 +158,8 @@ def _finish(result: "bt.Fit", options: Namespace, title: str) -> int:
             options.out,
             report_title=None if options.no_report else title,
             of=options.of,
+            units=options.units,
+            reference=options.reference,
             columns=options.keep_columns,
         )
     _section("Checks", reword(str(result.diagnose())))
@@ -176,7 +178,9 @@ def _load(name: str) -> "bt.Fit":
 
 def _text(table: pd.DataFrame) -> str:
     rest = f"\n... and {len(table) - _MOST_ROWS:,} more rows" if len(table) > _MOST_ROWS else ""
-    return table.head(_MOST_ROWS).to_string(float_format=figure) + rest
+    elo = table.attrs.get("units") == "elo"
+    whole = dict.fromkeys(["rating", "lower", "upper"] if elo else [], "{:.0f}".format)
+    return table.head(_MOST_ROWS).to_string(float_format=figure, formatters=whole) + rest
 
 
 def _section(title: str, content: object) -> None:

@@ -13,6 +13,7 @@ from bayes_bt.atomic import replacing
 from bayes_bt.cli.advice import reword
 from bayes_bt.errors import DataError
 from bayes_bt.results.quantities import Of
+from bayes_bt.results.units import Units
 
 FIT, REPORT = "fit.nc", "report.html"
 _NAMES = ("worths.csv", "coefficients.csv", FIT, REPORT)
@@ -40,6 +41,8 @@ def write_results(
     *,
     report_title: str | None,
     of: Of,
+    units: Units | None,
+    reference: str | None,
     columns: Sequence[str] | str,
 ) -> None:
     """Write the fit first, since all the rest can be made again from it."""
@@ -48,7 +51,11 @@ def write_results(
     fit.save(saved, columns=columns)
     # An earlier report must not be taken for this fit's.
     report.unlink(missing_ok=True)
-    write_csv(fit.worth(of=of).sort_values("rank"), worths)
+    table = fit.worth(of=of).sort_values("rank")
+    if units is not None:
+        ratings = fit.ratings(units, reference=reference, of=of)
+        table = table.join(ratings.set_axis([units, f"{units}_lower", f"{units}_upper"], axis=1))
+    write_csv(table, worths)
     write_csv(fit.coefficients(), coefficients)
     if report_title is not None:
         bt.write_report(fit, report, title=report_title, wording=reword)

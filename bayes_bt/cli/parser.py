@@ -67,6 +67,7 @@ def build_parser() -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help="fit and cross-check a simulated survey")
     _add_output(demo.add_argument)
     _add_whose(demo.add_argument)
+    _add_units(demo.add_argument)
 
     fit = commands.add_parser(
         "fit", help="fit a file", usage="bayes-bt fit FILE [options]", epilog=_EXAMPLES
@@ -87,6 +88,7 @@ def build_parser() -> argparse.ArgumentParser:
     ):
         add(fit.add_argument_group(title).add_argument)
     _add_whose(fit.add_argument)
+    _add_units(fit.add_argument)
 
     following = commands.add_parser(
         "next", help="choose the next pairs to ask", usage="bayes-bt next [FILE] -n N [options]"
@@ -97,8 +99,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     summary = commands.add_parser("summary", help="print a saved fit and its checks")
     summary.add_argument("fit", metavar="FIT", help="fit.nc, or the folder that holds it")
-    summary.add_argument("--at", action="append", metavar="COL=VALUE", help="a covariate's value")
-    _add_whose(summary.add_argument)
+    for add in (_add_at, _add_whose, _add_units):
+        add(summary.add_argument)
 
     _add_tables(commands.add_parser("table", help="print or write one table of a saved fit"))
 
@@ -130,6 +132,16 @@ def _add_tables(parser: argparse.ArgumentParser) -> None:
         add("--overwrite", action="store_true", help="replace an earlier file")
         return add
 
+    add = table("ratings", "the ranking in Elo, JOD or log-worths")
+    _add_units(add, "elo")
+    _add_at(add)
+    _add_whose(add)
+    add = table("difference", "the worths of one kind of judge minus those of another")
+    add("a", type=items, metavar="A", help="such as sex=f, or sex=f,age=30, or a class's number")
+    add("b", type=items, metavar="B", help="likewise, the judges whose worths are subtracted")
+    add("--log", action="store_true", help="subtract the log-worths instead")
+    _add_whose(add)
+    table("terms", "the evidence for each whole term of each formula")
     add = table("groups", "the worths within each group")
     add("--by", metavar="COL", help="the column, if the model has several groups")
     table("judges", "how each judge fits, with any flag")
@@ -308,6 +320,20 @@ def _add_whose(add: Add) -> None:
         default="population",
         help="whose worths to show (population)",
     )
+
+
+def _add_at(add: Add) -> None:
+    add("--at", action="append", metavar="COL=VALUE", help="a covariate's value")
+
+
+def _add_units(add: Add, default: str | None = None) -> None:
+    add(
+        "--units",
+        choices=["elo", "jod", "logit"],
+        default=default,
+        help=f"show ratings in these units ({default or 'by default, worths'})",
+    )
+    add("--reference", metavar="OBJECT", help="the object at 1,000 Elo or at zero (the mean)")
 
 
 def _kept_columns(text: str) -> list[str] | str:

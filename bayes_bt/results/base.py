@@ -145,8 +145,8 @@ class Result(ABC):
         sides = [self._log_worths_of(judges, of) for judges in (a, b)]
         if np.allclose(*sides, rtol=0, atol=1e-12):
             raise SpecError(
-                f"The model gives the same worths to ({_in_words(a)}) and ({_in_words(b)}). Compare "
-                "two different values of a covariate that is in the worth formula."
+                f"The model gives the same worths to ({_in_words(a)}) and ({_in_words(b)}). "
+                "Compare two different values of a covariate that is in the worth formula."
             )
         values = np.subtract(*(side if log else softmax(side, -1) for side in sides))
         table = self.summarise(values, self.objects)
