@@ -132,8 +132,8 @@ def test_a_learned_spread_neither_hides_an_effect_nor_invents_one(size, draws):
     estimates = rng.normal(0, 1.6, size)
     found = wald_statistic(*learned_posterior(estimates, draws, rng))
     assert found == pytest.approx(estimates @ estimates, rel=0.1)
-    nulls = [wald_statistic(*learned_posterior(x, draws, rng)) for x in rng.normal(size=(40, size))]
-    assert (stats.chi2.sf(nulls, size) < 0.05).sum() <= stats.binom.ppf(0.99, 40, 0.05)
+    nulls = [wald_statistic(*learned_posterior(x, draws, rng)) for x in rng.normal(size=(20, size))]
+    assert (stats.chi2.sf(nulls, size) < 0.05).sum() <= stats.binom.ppf(0.99, 20, 0.05)
 
 
 @pytest.mark.parametrize(

@@ -166,9 +166,10 @@ class Result(ABC):
     ) -> pd.DataFrame:
         """Each object's log-worth in other units: `rating`, `lower` and `upper`.
 
-        With two answers, or two and a tie, 400 Elo points are odds of 10 to 1 among the answers
-        that take a side, and 1 JOD is odds of 3 to 1. With sliders or more categories the formulas
-        are the same, but the odds are not those of a win; `win_probabilities` gives these.
+        A lead of 400 Elo points is odds of 10 to 1, and one of 1 JOD is odds of 3 to 1. In a choice
+        they are the odds of a win, ties aside. With more categories they are those of the two
+        strongest answers, under `Cumulative()` an odds ratio, and on a slider those of the mean
+        mark. `win_probabilities` gives the chance of a win in every case.
 
         Parameters
         ----------
@@ -312,6 +313,11 @@ class Result(ABC):
 
     def _log_worths_of(self, judges: At | int, of: Of) -> np.ndarray:
         if isinstance(judges, int | np.integer):
+            if self.model.options["classes"] is None:
+                raise SpecError(
+                    f"{judges} would be a latent class, and the model has none. Name a covariate "
+                    "with its value."
+                )
             return self.log_worth_values(of=of, latent_class=int(judges))
         return self.log_worth_values(judges, of=of)
 
