@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import softmax
 
 import bayes_bt as bt
-from bayes_bt.cli import commands, main
+from bayes_bt.cli import commands, main, output
 from bayes_bt.results.term_evidence import wald_statistic
 from tests import surveys
 
@@ -184,5 +184,10 @@ def test_the_command_line_gives_the_same_tables(sexes, tmp_path, monkeypatch, ca
         np.testing.assert_allclose(written.loc[table.index, table.columns], table)
     assert main(["table", "fit", "ratings", "--at", "age=500"]) == 0
     assert capsys.readouterr().err.count("warning: 'age' runs from 20 to 50") == 1
+    monkeypatch.setattr(bt.Fit, "save", lambda *_, **__: None)
+    options = {"report_title": None, "of": "population", "columns": ()}
+    output.write_results(sexes, tmp_path, units="elo", reference="A", **options)
+    written = pd.read_csv(tmp_path / "worths.csv", index_col="object").sort_index()
+    np.testing.assert_allclose(written.filter(like="elo"), sexes.ratings(reference="A"))
     assert main(["summary", "fit", "--reference", "A"]) == 2
     assert "add --units" in capsys.readouterr().err

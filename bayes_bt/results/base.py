@@ -143,7 +143,7 @@ class Result(ABC):
         ['estimate', 'lower', 'upper', 'p_positive']
         """
         sides = [self._log_worths_of(judges, of) for judges in (a, b)]
-        if np.allclose(*sides, rtol=0, atol=1e-12):
+        if abs(sides[0] - sides[1]).max() < 1e-12:
             raise SpecError(
                 f"The model gives the same worths to ({_in_words(a)}) and ({_in_words(b)}). "
                 "Compare two different values of a covariate that is in the worth formula."
