@@ -142,6 +142,7 @@ def _add_tables(parser: argparse.ArgumentParser) -> None:
     add("--log", action="store_true", help="subtract the log-worths instead")
     _add_whose(add)
     table("terms", "the evidence for each whole term of each formula")
+    table("skips", "the ranking under each assumption about the skips, by refits")
     add = table("groups", "the worths within each group")
     add("--by", metavar="COL", help="the column, if the model has several groups")
     table("judges", "how each judge fits, with any flag")

@@ -82,6 +82,9 @@ TABLES = {
     "ratings": Table(ranking_title, _ratings),
     "difference": Table(_difference_title, _difference),
     "terms": Table("The evidence for each whole term", _terms),
+    "skips": Table(
+        "The ranking under each assumption about the skips", lambda fit, _: bt.skip_sensitivity(fit)
+    ),
     "groups": Table(
         "Worths within each group, with 95% intervals",
         lambda fit, options: fit.group_worths(options.by),
