@@ -43,6 +43,12 @@ class Prior(Option):
 
     Coefficients take Normal, StudentT, Laplace or Logistic. Scales take HalfNormal, HalfCauchy,
     Exponential, Gamma or LogNormal. `Prior("Normal", sigma="worth_scale")` learns the spread.
+
+    Examples
+    --------
+    >>> cautious = bt.Model(data, priors={"worth": bt.Prior("Normal", sigma=0.5)})
+    >>> cautious.priors["worth"]
+    Prior('Normal', mu=0, sigma=0.5)
     """
 
     distribution: str

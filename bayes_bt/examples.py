@@ -42,10 +42,16 @@ _QUALITY_ALPHAS = [-2.427, -1.856, -1.866, -2.189, -1.481]
 _QUALITY_BETAS = [0.552, -0.305, 0.276, 0.566, 0.120]
 
 
-def emotions(students: int = 111, *, seed: int = 0) -> pd.DataFrame:
+def emotions(students: int = 111, *, taste: float = 0, seed: int = 0) -> pd.DataFrame:
     """Simulated slider marks for five emotions, from -50 (the left one) to 50 (the right one).
 
-    The columns are student, sex, cab (a centred ability score), left, right and mark.
+    The columns are student, sex, cab (a centred ability score), left, right and mark. `taste` is
+    the standard deviation of each student's own log-worths; the paper's model has none.
+
+    Examples
+    --------
+    >>> bt.examples.emotions(20, taste=0.5).shape
+    (200, 6)
     """
     rng = np.random.default_rng(seed)
     judges = pd.DataFrame(
@@ -61,14 +67,15 @@ def emotions(students: int = 111, *, seed: int = 0) -> pd.DataFrame:
         frame, first="left", second="right", response="mark", judge="student", scale=Metric(-50, 50)
     )
     family = Beta(precision="~ sex + cab", ends="squeeze", centre="value")
-    values = {
+    values: dict[str, object] = {
         "log_worth": -np.array(_EMOTION_LAMBDAS),
         "position": -np.array(_EMOTION_MAIN_EFFECTS),
         "log_precision": _EMOTION_LOG_PRECISION,
     }
-    drawn = bbtr(blank, "~ sex + cab", family=family).simulate(
-        values, seed=int(rng.integers(2**31))
-    )
+    model = bbtr(blank, "~ sex + cab", family=family)
+    if taste:
+        model, values["taste_scale"] = model.replace(judges=JudgeEffects()), taste
+    drawn = model.simulate(values, seed=int(rng.integers(2**31)))
     return frame.assign(mark=blank.scale.answers(drawn.share).round().astype(int))
 
 
@@ -77,6 +84,11 @@ def teachers(students: int = 239, *, seed: int = 0) -> pd.DataFrame:
 
     The columns are the pairs of `QUALITIES` in standard order: 1 for the first quality, -1 for the
     second, and blank for a skip.
+
+    Examples
+    --------
+    >>> bt.examples.teachers().columns[:3].tolist()
+    ['ST:CM', 'ST:AC', 'CM:AC']
     """
     pairs = [f"{QUALITIES[a]}:{QUALITIES[b]}" for a, b in zip(*standard_pairs(5), strict=True)]
     frame = pd.DataFrame(1, range(students), pairs)
@@ -97,6 +109,11 @@ def fruit(tasters: int = 120, *, seed: int = 0) -> pd.DataFrame:
 
     The columns are taster, left, right and choice, which is "left" or "right". A typical taster's
     log-worths are 2, 1, 0, -1 and -2 in the order of `FRUITS`, and the taste scale is 2.5.
+
+    Examples
+    --------
+    >>> bt.examples.fruit().columns.tolist()
+    ['taster', 'left', 'right', 'choice']
     """
     rng = np.random.default_rng(seed)
     pairs = np.tile(np.array(FRUITS)[np.transpose(standard_pairs(len(FRUITS)))], (tasters, 1))
@@ -111,6 +128,11 @@ def filters(viewers: int = 16, *, seed: int = 0) -> pd.DataFrame:
 
     The columns are viewer, scene, left, right and choice. The typical log-worths run from 1 to -1
     in the order of `FILTERS`. Scenes shift them by 0.8 and tastes by 0.5.
+
+    Examples
+    --------
+    >>> bt.examples.filters()["scene"].nunique()
+    8
     """
     rng = np.random.default_rng(seed)
     pairs = np.array(FILTERS)[np.transpose(standard_pairs(len(FILTERS)))]

@@ -58,6 +58,11 @@ class Fit(Result):
         How the draws were made, the seed and the library versions included.
     term_draws, term_log_priors
         The variables of the user's terms, and the log densities of their top-level priors.
+
+    Examples
+    --------
+    >>> fit.headline().index[-1]
+    'boredom'
     """
 
     model: Model
@@ -106,6 +111,11 @@ class Fit(Result):
         """Each object's worth, log-worth and rank, with intervals, and its chance of being best.
 
         `latent_class` gives the worths of one class, by its number.
+
+        Examples
+        --------
+        >>> print(fit.worth({"sex": "female"})["worth"].sum().round(6))
+        1.0
         """
         at = covariate_values(self.model, at)
         ranks = self.ranks(at, of=of, latent_class=latent_class).drop(columns="mean_rank")
@@ -115,13 +125,25 @@ class Fit(Result):
     def ranks(
         self, at: At = None, *, of: Of = "population", latent_class: int | None = None
     ) -> pd.DataFrame:
-        """The objects by mean log-worth, with rank intervals and the chance of being best."""
+        """The objects by mean log-worth, with rank intervals and the chance of being best.
+
+        Examples
+        --------
+        >>> fit.ranks().columns.tolist()
+        ['rank', 'mean_rank', 'rank_lower', 'rank_upper', 'p_best']
+        """
         log_worth = self.log_worth_values(at, of=of, latent_class=latent_class)
         caveat = self._caveat(of if latent_class is None else "population")
         return rank_table(log_worth, self.objects).rename_axis(columns=caveat)
 
     def rank_probabilities(self, at: At = None, *, top: int = 50) -> pd.DataFrame:
-        """The chance of each of the `top` ranks, for the `top` objects."""
+        """The chance of each of the `top` ranks, for the `top` objects.
+
+        Examples
+        --------
+        >>> fit.rank_probabilities().shape
+        (5, 5)
+        """
         return rank_chances(self.log_worth_values(at), self.objects, top)
 
     def coefficients(self, reference: object = None, convention: str | None = None) -> pd.DataFrame:
@@ -147,7 +169,13 @@ class Fit(Result):
 
     @cached_property
     def idata(self) -> xr.DataTree:
-        """The draws as an ArviZ DataTree. `extend` adds the costlier groups."""
+        """The draws as an ArviZ DataTree. `extend` adds the costlier groups.
+
+        Examples
+        --------
+        >>> fit.idata["posterior"]["worth"].dims
+        ('chain', 'draw', 'object')
+        """
         import xarray as xr
 
         from bayes_bt.results.arviz_groups import standard_groups
@@ -156,7 +184,13 @@ class Fit(Result):
 
     @property
     def convergence(self) -> Convergence:
-        """R-hat, effective sample sizes and divergences, or an approximation's check of itself."""
+        """R-hat, effective sample sizes and divergences, or an approximation's check of itself.
+
+        Examples
+        --------
+        >>> fit.convergence.problems
+        []
+        """
         if self.is_approximate:
             count, error = len(self.points), self.settings["error"]
             return Convergence(np.nan, count, count, 0, 0, count, approximation_error=error)
@@ -174,6 +208,11 @@ class Fit(Result):
 
         They are "prior", "prior_predictive", "posterior_predictive", "judge_effects", "imputed"
         and "log_likelihood", which is by "comparison", by "judge" or by a column, as `unit` says.
+
+        Examples
+        --------
+        >>> fit.extend("prior")["prior"]["worth"].dims
+        ('chain', 'draw', 'object')
         """
         from bayes_bt.results.arviz_groups import requested_group
 
@@ -185,6 +224,11 @@ class Fit(Result):
         """`coefficients()`, with each one's bulk and tail effective sample size and R-hat.
 
         An approximate fit's draws are independent, so they have no R-hat.
+
+        Examples
+        --------
+        >>> fit.summary().columns.tolist()
+        ['estimate', 'sd', 'lower', 'upper', 'ess_bulk', 'ess_tail', 'r_hat']
         """
         if self.is_approximate:
             count = float(len(self.points))
@@ -195,7 +239,13 @@ class Fit(Result):
         return self.coefficients().assign(ess_bulk=bulk, ess_tail=tail, r_hat=rhat)
 
     def diagnose(self) -> Diagnosis:
-        """Check convergence, influence, the priors and the fit, and say what to do about each."""
+        """Check convergence, influence, the priors and the fit, and say what to do about each.
+
+        Examples
+        --------
+        >>> "Convergence" in str(fit.diagnose())
+        True
+        """
         return self._diagnosis
 
     @cached_property
@@ -210,6 +260,11 @@ class Fit(Result):
         `new` has the object columns (`first` and `second`, or as in the fitted data) and the
         model's covariates; by default it is the fitted data. A known judge or group has its own
         effects. A new one, or none, has the population's rates, or with of="typical" no effects.
+
+        Examples
+        --------
+        >>> scenes.predict(pd.DataFrame({"left": ["vivid"], "right": ["faded"]})).columns.tolist()
+        ['first', 'second', 'known_scene', 'p_first', 'lower', 'upper', 'p_tie', 'p_second']
         """
         return prediction.predict(self, new, of, seed)
 
@@ -218,6 +273,11 @@ class Fit(Result):
 
         There is a row for each draw and a column for each skip, labelled by judge and pair. They
         are also kept in `idata["imputed"]`.
+
+        Examples
+        --------
+        >>> list(skipped.fit(seed=1, progress=False).impute().columns.names)
+        ['judge', 'first', 'second']
         """
         answers = self.extend("imputed", seed=seed)["imputed"]["answer"]
         values, scale = np.asarray(answers).reshape(len(self.points), -1), self.model.data.scale
@@ -234,6 +294,11 @@ class Fit(Result):
         answer, from 0 to 1 in favour of `first`. By a column it is each object's mean answer within
         each level, or within each quarter of a quantity with over ten values. With "skips" the
         rows count the judges with no skip and with all, and the objects skipped whole.
+
+        Examples
+        --------
+        >>> fit.predictive_check(by="pair").columns.tolist()
+        ['observed', 'expected', 'lower', 'upper', 'p_value', 'answers']
         """
         return breakdowns.predictive_check(self, by, seed)
 
@@ -242,6 +307,11 @@ class Fit(Result):
 
         Report the first row. The second is the examiners' separation reliability, which adaptive
         pairing inflates.
+
+        Examples
+        --------
+        >>> fit.reliability().columns.tolist()
+        ['estimate', 'lower', 'upper', 'meaning']
         """
         return reliability(self)
 
@@ -259,11 +329,22 @@ class Fit(Result):
         return term_evidence(self.model, self.points)
 
     def prior_shares(self) -> pd.DataFrame:
-        """How much of each coefficient's posterior is still prior: the ratio of their variances."""
+        """How much of each coefficient's posterior is still prior: the ratio of their variances.
+
+        Examples
+        --------
+        >>> print(fit.prior_shares().loc["log_worth[joy]", "prior_share"] < 0.1)
+        True
+        """
         return predictive.prior_shares(self)
 
     def judge_fit(self) -> pd.DataFrame:
-        """How each judge's answers fit. `flag` is a reason in words, or empty."""
+        """How each judge's answers fit. `flag` is a reason in words, or empty.
+
+        Examples
+        --------
+        >>> flagged = fit.judge_fit().query("flag != ''")
+        """
         return self._judge_fit.copy()
 
     @cached_property
@@ -271,18 +352,34 @@ class Fit(Result):
         return judge_fit(self)
 
     def object_fit(self) -> pd.DataFrame:
-        """How the answers about each object fit. `flag` is a reason in words, or empty."""
+        """How the answers about each object fit. `flag` is a reason in words, or empty.
+
+        Examples
+        --------
+        >>> flagged = fit.object_fit().query("flag != ''")
+        """
         return object_fit(self)
 
     def without_flagged(self, **settings: Any) -> pd.DataFrame:
         """The ranking with and without the flagged judges, by a refit with `model.fit`'s settings.
 
         Judges who disagree but are consistent stay in.
+
+        Examples
+        --------
+        >>> len(fit.without_flagged(progress=False))
+        5
         """
         return without_flagged(self, settings)
 
     def judge_worths(self, judges: list[object] | None = None) -> pd.DataFrame:
-        """Each judge's own worths, for the objects that the judge saw."""
+        """Each judge's own worths, for the objects that the judge saw.
+
+        Examples
+        --------
+        >>> len(fit.judge_worths(["s001", "s002"]))
+        10
+        """
         return judge_worths(self, judges)
 
     def group_worths(self, column: str | None = None) -> pd.DataFrame:
@@ -290,11 +387,22 @@ class Fit(Result):
 
         They describe the population of judges there. For an object that a level never met, the
         interval holds all that the groups differ by.
+
+        Examples
+        --------
+        >>> list(scenes.group_worths("scene").index.names)
+        ['scene', 'object']
         """
         return group_worths(self, column)
 
     def judge_spread(self) -> pd.DataFrame:
-        """The standard deviation between judges of each of their effects."""
+        """The standard deviation between judges of each of their effects.
+
+        Examples
+        --------
+        >>> fit.judge_spread().index.tolist()
+        ['taste']
+        """
         own = [effect.name for effect in self.model.design.judge_effects]
         if not own:
             raise SpecError("The model has no judge effects; fit with judges=JudgeEffects().")
@@ -324,6 +432,11 @@ class Fit(Result):
             refit converged.
         executor, progress
             Where to run the refits, and whether to say how far they have come.
+
+        Examples
+        --------
+        >>> scenes.loo(refit=False).n_data_points
+        1280
         """
         from bayes_bt.comparison.cross_validation import loo
 
@@ -337,7 +450,13 @@ class Fit(Result):
         executor: Executor | None = None,
         progress: bool = True,
     ) -> ELPDData:
-        """Cross-validation by refits alone. A judge or a level, as `unit` says, stays together."""
+        """Cross-validation by refits alone. A judge or a level, as `unit` says, stays together.
+
+        Examples
+        --------
+        >>> skipped.fit(seed=1, progress=False).kfold(2, "judge", progress=False).n_data_points
+        239
+        """
         from bayes_bt.comparison.cross_validation import kfold
 
         return kfold(self, folds, unit, executor, progress)
@@ -346,6 +465,10 @@ class Fit(Result):
         """Write the data, the model and `idata` to one netCDF file, whole or not at all.
 
         Only the columns that the model uses are saved, and those in `columns`, which may be "all".
+
+        Examples
+        --------
+        >>> fit.save("emotions.nc")
         """
         from bayes_bt.saving import storage
 
@@ -362,7 +485,13 @@ class Fit(Result):
         return lines + self.whose_worths(of)
 
     def headline(self, at: At = None, *, of: Of = "population") -> pd.DataFrame:
-        """The main columns of `worth()`, best first."""
+        """The main columns of `worth()`, best first.
+
+        Examples
+        --------
+        >>> scenes.headline().columns.tolist()
+        ['worth', 'lower', 'upper', 'rank', 'rank_lower', 'rank_upper', 'p_best']
+        """
         columns = ["worth", "lower", "upper", "rank", "rank_lower", "rank_upper", "p_best"]
         return self.worth(at, of=of).sort_values("rank")[columns].round({"p_best": 3})
 

@@ -81,6 +81,10 @@ class Model:
         The arguments as they were given.
     data, judges
         The comparisons that the model scores, and the judge effects that it has.
+
+    Examples
+    --------
+    >>> by_sex = bt.Model(data, worth="~ sex", position="~ 1")
     """
 
     def __init__(
@@ -157,6 +161,11 @@ class Model:
         `to_pymc()`, and "marginal" for independent draws with the judges' tastes integrated out.
         By default that approximation serves many judges if it passes its own check, and the engine
         runs wherever else it can.
+
+        Examples
+        --------
+        >>> skipped.fit(seed=1, progress=False).headline().index[0]
+        'ST'
         """
         fit = self.refit(
             sampler=sampler,
@@ -185,6 +194,11 @@ class Model:
             only a joint density. If not, the likelihood is a potential, and is quicker.
         latent
             Whether the skipped answers are a variable, `latent_answer`, and not summed out.
+
+        Examples
+        --------
+        >>> model.to_pymc().named_vars_to_dims["worth"]
+        ('object',)
         """
         from bayes_bt.posterior.builder import build
 
@@ -194,6 +208,12 @@ class Model:
         """A `Fit` from any sampler's draws of `to_pymc()`. Draws of another model are refused.
 
         `seed` serves the fit's later random numbers, such as its predictive checks.
+
+        Examples
+        --------
+        >>> import pymc as pm
+        >>> idata = pm.sample(model=model.to_pymc(), chains=4)  # doctest: +SKIP
+        >>> model.from_idata(idata).worth()  # doctest: +SKIP
         """
         from bayes_bt.fitting.from_pymc import from_idata
 
@@ -201,7 +221,13 @@ class Model:
         return _warned(sampling.checked(fit, "external"))
 
     def mode(self, flat: bool = False) -> Estimate:
-        """The posterior mode, with any tastes integrated out. Under flat priors it is ML's."""
+        """The posterior mode, with any tastes integrated out. Under flat priors it is ML's.
+
+        Examples
+        --------
+        >>> skipped.mode().worth()["worth"].idxmax()
+        'ST'
+        """
         return find_mode(self, flat=flat)
 
     def simulate(
@@ -212,6 +238,11 @@ class Model:
         `parameters` gives values in the user's units, as in {"log_worth": [0.5, 0, -0.5],
         "taste_scale": 0.4}; with covariates, one row for each term. The rest come from the priors.
         The data may be a design whose responses are all blank.
+
+        Examples
+        --------
+        >>> len(bt.Model(data).simulate({"taste_scale": 0.5}, seed=1).judges)
+        111
         """
         self.user_terms.refuse("simulate", "Use pm.sample_prior_predictive on model.to_pymc().")
         rng = np.random.default_rng(sampling.choose_seed(seed))
@@ -220,7 +251,12 @@ class Model:
         )
 
     def replace(self, **changes: Any) -> Self:
-        """The same model with some arguments changed."""
+        """The same model with some arguments changed.
+
+        Examples
+        --------
+        >>> simpler = model.replace(worth="~ sex")
+        """
         for name in changes:
             require_choice("replace: argument", name, ["data", *self.options])
         arguments: dict[str, Any] = {"data": self.source} | self.options | changes
@@ -310,6 +346,12 @@ def load(path: str | os.PathLike[str], *, terms: Sequence[Term] | None = None) -
     """Open a fit that `fit.save` wrote. No code in the file is ever run.
 
     If the model had terms of the user's own, their functions are needed only to sample it again.
+
+    Examples
+    --------
+    >>> fit.save("emotions.nc")
+    >>> np.allclose(bt.load("emotions.nc").worth(), fit.worth())
+    True
     """
     from bayes_bt.saving import storage
 

@@ -28,6 +28,12 @@ def bbtr(data: Comparisons, covariates: str = "~ 1", **changes: Any) -> Model:
     The marks are squeezed, ties are unlinked and answers are independent. The judge `covariates`
     enter the worths, the precision and, as the paper's main effects, the position term. Keywords
     replace arguments of the `Model`. `coefficients(convention="bbtr")` has the paper's signs.
+
+    Examples
+    --------
+    >>> paper = bt.fit_ml(bt.published.bbtr(data, "~ sex + cab"))
+    >>> paper.n_parameters
+    18
     """
     terms = covariates.strip().removeprefix("~").strip()
     options: dict[str, Any] = {
@@ -46,6 +52,11 @@ def pattern(
 
     `missing` is "ignored", "cc" (complete cases), "mcar_common" (their MCAR model 2), "mcar"
     (model 3) or "mnar", which is prefmod's form and depends on the order of the objects.
+
+    Examples
+    --------
+    >>> bt.fit_ml(bt.published.pattern(skipped.data, "mcar")).n_parameters
+    9
     """
     require_choice("missing", missing, _MECHANISMS)
     options: dict[str, Any] = {
@@ -58,7 +69,14 @@ def pattern(
 
 
 def pattern_table(results: Mapping[str, Result]) -> pd.DataFrame:
-    """Fits or estimates side by side, in the signs, scale and order of the supplement's tables."""
+    """Fits or estimates side by side, in the signs, scale and order of the supplement's tables.
+
+    Examples
+    --------
+    >>> estimate = bt.fit_ml(bt.published.pattern(skipped.data, "cc"))
+    >>> bt.published.pattern_table({"complete cases": estimate}).index[:2].tolist()
+    ['lambda[ST]', 'lambda[CM]']
+    """
     tables = {
         name: result.coefficients(convention="prefmod")[["estimate", "sd"]].rename(
             columns={"sd": "s.e."}

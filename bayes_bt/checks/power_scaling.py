@@ -35,6 +35,11 @@ def prior_sensitivity(
     best (the best 30, if there are more). `weaker` and `stronger` are the posterior mean under the
     two `powers` of the priors. `prior` and `likelihood` are ArviZ's sensitivities; above 0.05 they
     give a `diagnosis`. `priors` names those to scale. For larger changes use `sweep`.
+
+    Examples
+    --------
+    >>> print(bt.prior_sensitivity(fit).loc["worth", "prior"].max() < 0.05)
+    True
     """
     from arviz_stats.base import array_stats
 

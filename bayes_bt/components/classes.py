@@ -23,6 +23,10 @@ class LatentClasses(Option):
     ----------
     membership
         A formula of judge covariates for the log-odds of the classes.
+
+    Examples
+    --------
+    >>> two_kinds = bt.Model(data, classes=bt.LatentClasses(2, membership="~ sex"))
     """
 
     n: int

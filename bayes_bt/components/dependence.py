@@ -28,6 +28,12 @@ class Dependence(Option):
     by
         "couple": one theta for each two pairs, shrunk by a learned scale. "object": one for each
         shared object. "common": one in all.
+
+    Examples
+    --------
+    >>> consistent = skipped.replace(missing=None, dependence=bt.Dependence(by="common"))
+    >>> bt.fit_ml(consistent).n_parameters
+    5
     """
 
     by: Literal["couple", "object", "common"] = "couple"

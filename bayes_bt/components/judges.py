@@ -41,6 +41,12 @@ class JudgeEffects(Option):
     skipping
         Under `MCAR` or `MNAR`, each judge has a tendency to skip at all, and one to skip each
         object. With no such mechanism it does nothing.
+
+    Examples
+    --------
+    >>> varied = bt.Model(data, judges=bt.JudgeEffects(scale_use=True))
+    >>> "taste_scale" in varied.priors
+    True
     """
 
     taste: bool = True

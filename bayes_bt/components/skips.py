@@ -28,7 +28,14 @@ _SKIPPERS = "judges with a skip"
 
 @dataclass(frozen=True)
 class CompleteCases(Option):
-    """Leave out every judge who skipped a comparison."""
+    """Leave out every judge who skipped a comparison.
+
+    Examples
+    --------
+    >>> complete = bt.Model(skipped.data, missing=bt.CompleteCases())
+    >>> len(complete.data.judges) < len(skipped.data.judges)
+    True
+    """
 
     def select[Data: Records](self, data: Data) -> Data:
         """The data of the judges who answered everything."""
@@ -51,6 +58,12 @@ class MCAR(Option):
         Covariates that shift those log-odds, which makes the model MAR.
     affected
         If given, only pairs with one of these objects can be skipped, and only they have alphas.
+
+    Examples
+    --------
+    >>> one_rate = bt.Model(skipped.data, missing=bt.MCAR(by="common"), judges=None)
+    >>> bt.fit_ml(one_rate).n_parameters
+    5
     """
 
     by: Literal["common", "object", "pair"] = "object"
@@ -88,6 +101,11 @@ class MNAR(Option):
         Add delta (1 - s^2): people skip when they have no clear preference.
     formula, affected
         As in `MCAR`.
+
+    Examples
+    --------
+    >>> learned = bt.Model(skipped.data, missing=bt.MNAR())
+    >>> hiding_st = bt.Model(skipped.data, missing=bt.MNAR(slopes={"ST": 1}))
     """
 
     by: Literal["object", "pair"] = "object"

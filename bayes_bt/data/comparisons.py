@@ -47,6 +47,13 @@ class Comparisons(Records):
         Codes for a pair that was never shown, which says nothing. Include None for blanks.
     case_sensitive
         Whether names that differ only in letter case are distinct. If not, they are refused.
+
+    Examples
+    --------
+    >>> data.objects.tolist()
+    ['joy', 'pride', 'anger', 'anxiety', 'boredom']
+    >>> len(data.judges)
+    111
     """
 
     @classmethod
@@ -70,6 +77,14 @@ class Comparisons(Records):
 
         Lists of columns give several comparisons in a row, as from a survey's loop. `key` is a
         table that gives each stimulus its two objects, as in `read_table`.
+
+        Examples
+        --------
+        >>> rows = pd.DataFrame({"a": ["tea", "milk"], "b": ["milk", "cocoa"], "mark": [20, 65]})
+        >>> bt.Comparisons.from_long(
+        ...     rows, first="a", second="b", response="mark", scale=bt.Metric(first=0, second=100)
+        ... ).objects.tolist()
+        ['tea', 'milk', 'cocoa']
         """
         named = [*listed(first), *listed(second), *listed(response), judge, count]
         fields = long_fields(
@@ -105,6 +120,12 @@ class Comparisons(Records):
         it, columns are known by names such as "A:B" or "A_vs_B", by the objects in a survey's
         question or, given `objects`, by names such as "V12". Failing that, the leading columns
         other than `judge` are the pairs in the standard order (12) (13) (23) (14) (24) (34) ...
+
+        Examples
+        --------
+        >>> sheet = pd.DataFrame({"tea:milk": [1, 2], "tea:cocoa": [1, None]})
+        >>> bt.Comparisons.from_wide(sheet, scale=bt.Categories([1, 2])).objects.tolist()
+        ['tea', 'milk', 'cocoa']
         """
         pairs = None if pairs is None else read_pairs(pairs)
         fields = wide_fields(
@@ -135,6 +156,14 @@ class Comparisons(Records):
         """One row for each game. The answer is the first side's share of the total score.
 
         A game at 0-0 is a draw, like any other with equal scores.
+
+        Examples
+        --------
+        >>> games = pd.DataFrame({"home": ["Ayr"], "away": ["Rye"], "for": [3], "against": [1]})
+        >>> bt.Comparisons.from_scores(
+        ...     games, first="home", second="away", first_score="for", second_score="against"
+        ... ).to_frame()["response"].tolist()
+        [0.75]
         """
         scores = {"first_score": first_score, "second_score": second_score}
         read = _read(source, first=first, second=second, **scores, judge=judge, count=count)
@@ -156,7 +185,16 @@ class Comparisons(Records):
         objects: Objects | None = None,
         case_sensitive: bool = False,
     ) -> Self:
-        """One row for each pair, with how often each side won, and perhaps how often they tied."""
+        """One row for each pair, with how often each side won, and perhaps how often they tied.
+
+        Examples
+        --------
+        >>> tally = pd.DataFrame({"a": ["tea"], "b": ["milk"], "a_won": [7], "b_won": [3]})
+        >>> bt.Comparisons.from_counts(
+        ...     tally, first="a", second="b", first_wins="a_won", second_wins="b_won"
+        ... ).to_frame()["count"].tolist()
+        [7.0, 3.0]
+        """
         wins = {"first_wins": first_wins, "second_wins": second_wins, "ties": ties}
         read = _read(source, first=first, second=second, **wins, judge=judge)
         return cls._checked(
@@ -186,6 +224,12 @@ class Comparisons(Records):
         one of the words in `tie`, or be blank for a skip. A `strength` column says by how much.
         `strengths` lists its levels from the weakest, or is the largest value of a metric one.
         A strength of 0 is a tie.
+
+        Examples
+        --------
+        >>> bouts = pd.DataFrame({"won": ["Ali", "Cy"], "lost": ["Bo", "Ali"]})
+        >>> sorted(bt.Comparisons.from_winners(bouts, winner="won", loser="lost").objects)
+        ['Ali', 'Bo', 'Cy']
         """
         sides = {"winner": winner, "loser": loser, "first": first, "second": second}
         if {role for role, name in sides.items() if name is not None} not in _SIDES:
@@ -201,6 +245,12 @@ class Comparisons(Records):
         """A square table of each row's wins over each column. The diagonal is ignored.
 
         Rows with no names are in the order of the columns.
+
+        Examples
+        --------
+        >>> wins = pd.DataFrame([[0, 7], [3, 0]], ["tea", "milk"], ["tea", "milk"])
+        >>> bt.Comparisons.from_matrix(wins).win_rate_bounds()["observed"].tolist()
+        [0.7]
         """
         table = read_table(source)
         return cls(**outcomes.matrix_fields(table, objects, case_sensitive=case_sensitive))
@@ -225,6 +275,12 @@ class Comparisons(Records):
         object; or one column, with `item` naming the object and `judge` the judge.
         Ratings need `scale=Metric(first=best, second=worst)`. A lower
         time or rank is better. The pairs overlap, so each is discounted in the likelihood.
+
+        Examples
+        --------
+        >>> ranks = pd.DataFrame({"tea": [1, 2], "milk": [2, 3], "cocoa": [3, 1]})
+        >>> len(bt.Comparisons.from_values(ranks, kind="rank", values=list(ranks)).to_frame())
+        6
         """
         if pd.api.types.is_list_like(values) and not isinstance(values, Mapping):
             values = list(values)  # type: ignore[call-overload]
@@ -242,18 +298,36 @@ class Comparisons(Records):
         return cls._checked(fields)
 
     def skips(self, by: Literal["object", "pair", "judge"] = "object") -> pd.DataFrame:
-        """How many comparisons were shown and skipped. `attrs["note"]` warns of whole objects."""
+        """How many comparisons were shown and skipped. `attrs["note"]` warns of whole objects.
+
+        Examples
+        --------
+        >>> skipped.data.skips(by="object").columns.tolist()
+        ['shown', 'skipped', 'rate']
+        """
         table = skips.skip_table(self, by)
         table.attrs["note"] = skips.whole_object_note(self)
         return table
 
     def win_rate_bounds(self) -> pd.DataFrame:
-        """Each pair's win rate if every skip hid a loss, or a win: bounds that assume nothing."""
+        """Each pair's win rate if every skip hid a loss, or a win: bounds that assume nothing.
+
+        Examples
+        --------
+        >>> skipped.data.win_rate_bounds().columns.tolist()
+        ['shown', 'skipped', 'observed', 'lower', 'upper']
+        """
         return skips.win_rate_bounds(self)
 
     @cached_property
     def doubts(self) -> list[str]:
-        """Signs that the data, though valid, were not read as they were meant."""
+        """Signs that the data, though valid, were not read as they were meant.
+
+        Examples
+        --------
+        >>> data.doubts
+        []
+        """
         return self.doubts_for([*self.covariates, *self.object_covariates])
 
     def doubts_for(self, covariates: Collection[str]) -> list[str]:

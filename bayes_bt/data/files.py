@@ -51,6 +51,12 @@ def read_table(
         The decimal mark, if numbers such as 1,250 leave it open.
     expecting
         Column names, by which the delimiter, the header row and the sheet are recognised.
+
+    Examples
+    --------
+    >>> bt.examples.emotions().to_csv("survey.csv", index=False)
+    >>> set(bt.read_table("survey.csv", where=["sex == female"])["sex"])
+    {'female'}
     """
     require_choice("decimal", decimal, (None, ".", ","))
     wanted = {columns.text(name).casefold() for name in expecting if name is not None}

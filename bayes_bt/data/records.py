@@ -145,13 +145,25 @@ class Records:
         return weight / weight.sum()
 
     def components(self) -> list[pd.Index]:
-        """The groups of objects that chains of answers connect, the largest first."""
+        """The groups of objects that chains of answers connect, the largest first.
+
+        Examples
+        --------
+        >>> [len(group) for group in data.components()]
+        [5]
+        """
         labels = components(self.first[self.telling], self.second[self.telling], len(self.objects))
         groups = pd.Series(labels).groupby(labels).indices
         return [self.objects[groups[label]] for label in sorted(groups)]
 
     def component(self, containing: str | None = None) -> Self:
-        """Keep one connected group of objects: the largest, or the one with the named object."""
+        """Keep one connected group of objects: the largest, or the one with the named object.
+
+        Examples
+        --------
+        >>> len(data.component(containing="joy").objects)
+        5
+        """
         groups = self.components()
         if containing is not None:
             name = self.objects[self.locate([containing], "containing")[0]]
@@ -160,7 +172,14 @@ class Records:
         return self.subset(kept[self.first] & kept[self.second], "outside the chosen component")
 
     def subset(self, keep: np.ndarray | pd.Series, reason: str = "by a filter") -> Self:
-        """Keep the rows marked True, with the objects and judges that they mention."""
+        """Keep the rows marked True, with the objects and judges that they mention.
+
+        Examples
+        --------
+        >>> women = data.subset(data.to_frame()["sex"] == "female")
+        >>> len(women.judges) < len(data.judges)
+        True
+        """
         rows = np.flatnonzero(keep)
         if len(rows) == 0:
             raise DataError(f"Every comparison was left out ({reason}); keep at least one.")
@@ -258,7 +277,13 @@ class Records:
         return pd.DataFrame(named | sides)
 
     def to_frame(self) -> pd.DataFrame:
-        """The data in long form, with the answers in the user's coding."""
+        """The data in long form, with the answers in the user's coding.
+
+        Examples
+        --------
+        >>> data.to_frame().columns.tolist()
+        ['judge', 'first', 'second', 'response', 'count', 'sex', 'cab']
+        """
         coded = self.labels().assign(response=self.scale.answers(self.share), count=self.count)
         renamed = self.covariates.rename(columns={name: f"{name}_covariate" for name in coded})
         return coded.join(renamed.reset_index(drop=True))

@@ -27,6 +27,10 @@ class Metric:
     ----------
     first, second
         The mark that most favours the first object, and the one that most favours the second.
+
+    Examples
+    --------
+    >>> slider = bt.Metric(first=0, second=100)  # 0 is wholly for the first object
     """
 
     first: float
@@ -69,6 +73,11 @@ class Categories:
         The answers, from the most in favour of the first object to the most in favour of the
         second. With an odd number, the middle one is a tie. An inner list is one level with several
         spellings, and is reported by the first.
+
+    Examples
+    --------
+    >>> choice = bt.Categories(["left", "right"])
+    >>> with_ties = bt.Categories(["left", ["tie", "both bad"], "right"])
     """
 
     levels: Sequence[Any]
@@ -122,7 +131,14 @@ class Categories:
 
 @dataclass(frozen=True)
 class Winners:
-    """Each answer is the name of the object that won, or one of the words in `tie`."""
+    """Each answer is the name of the object that won, or one of the words in `tie`.
+
+    Examples
+    --------
+    >>> sheet = pd.DataFrame({"tea:milk": ["tea", "same"], "tea:cocoa": ["cocoa", "tea"]})
+    >>> bt.Comparisons.from_wide(sheet, scale=bt.Winners(tie=["same"])).objects.tolist()
+    ['tea', 'milk', 'cocoa']
+    """
 
     tie: Iterable[object] = ("tie", "draw")
 

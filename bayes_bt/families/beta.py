@@ -48,6 +48,10 @@ class Beta(Family):
         "unlinked": the worths are switched off for a tied answer, as in Grand and Dittrich.
     squeeze_n
         N. By default the number of judges, or of answers where no judges are named.
+
+    Examples
+    --------
+    >>> sliders = bt.Model(data, bt.Beta(precision="~ sex"))
     """
 
     precision: str = "~ 1"

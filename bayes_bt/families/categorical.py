@@ -16,6 +16,10 @@ class Categorical(Family):
 
     Two categories give the Bradley-Terry model, three Davidson's, and more the adjacent-category
     model. The parameter `tie` is tau.
+
+    Examples
+    --------
+    >>> choices = bt.Model(skipped.data, bt.Categorical())
     """
 
     scale_type = Categories

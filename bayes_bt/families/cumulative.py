@@ -19,6 +19,10 @@ class Cumulative(Family):
 
     Three categories give the Rao-Kupper model. The parameter `log_gap` holds the log distances
     from zero to the first positive threshold, and from each threshold to the next.
+
+    Examples
+    --------
+    >>> ordered = bt.Model(skipped.data, bt.Cumulative())
     """
 
     scale_type = Categories

@@ -76,7 +76,7 @@ def plan(
 
     Examples
     --------
-    >>> table = plan(objects=6, spread=1, taste=0.5, judges=[20, 40], pairs=[5, 15], seed=1)
+    >>> table = bt.plan(objects=6, spread=1, taste=0.5, judges=[20, 40], pairs=[5, 15], seed=1)
     >>> len(table)
     4
     """

@@ -14,7 +14,12 @@ _CHECK_COLUMNS = ("observed", "expected", "lower", "upper", "p_value")
 
 
 def predictive(fit: Fit | pd.DataFrame) -> Figure:
-    """Any table from `fit.predictive_check()`. Of a long one, the rows that fit worst."""
+    """Any table from `fit.predictive_check()`. Of a long one, the rows that fit worst.
+
+    Examples
+    --------
+    >>> figure = bt.plots.predictive(fit.predictive_check("pair"))
+    """
     whole = fit if isinstance(fit, pd.DataFrame) else fit.predictive_check()
     if absent := [name for name in _CHECK_COLUMNS if name not in whole]:
         raise SpecError(
@@ -42,7 +47,12 @@ def predictive(fit: Fit | pd.DataFrame) -> Figure:
 
 
 def skips(data: Comparisons | pd.DataFrame, by: str = "object", *, top: int = 40) -> Figure:
-    """`data.skips(by)`, the most skipped first."""
+    """`data.skips(by)`, the most skipped first.
+
+    Examples
+    --------
+    >>> bt.plots.skips(skipped.data, by="pair").savefig("skips.png")
+    """
     table = data if isinstance(data, pd.DataFrame) else data.skips(by)  # type: ignore[arg-type]
     shown = table.sort_values("rate", ascending=False, kind="stable").head(top)
     figure, (axes,) = canvas.panels(canvas.height_for(len(shown)))
@@ -57,7 +67,12 @@ def skips(data: Comparisons | pd.DataFrame, by: str = "object", *, top: int = 40
 
 
 def trace(fit: Fit, *, top: int = 6) -> Figure:
-    """ArviZ's traces of the best objects' log-worths, from `fit.idata`."""
+    """ArviZ's traces of the best objects' log-worths, from `fit.idata`.
+
+    Examples
+    --------
+    >>> figure = bt.plots.trace(fit, top=2)
+    """
     import arviz_plots
 
     best = fit.ranks().index[:top].tolist()

@@ -22,6 +22,11 @@ def plan(table: pd.DataFrame) -> Figure:
     """A `plan` table: each figure against the number of judges, with a line for each other choice.
 
     If only the number of pairs varies, that is on the horizontal axis.
+
+    Examples
+    --------
+    >>> table = bt.plan(objects=6, spread=1, taste=0.5, judges=[20, 40], seed=1)
+    >>> figure = bt.plots.plan(table)
     """
     if not isinstance(table, pd.DataFrame) or not {"judges", "pairs", "half_width"} <= {*table}:
         raise SpecError("plots.plan draws the table that plan(...) gives; pass that.")

@@ -34,6 +34,12 @@ class Estimate(Result):
         How it was found, in words.
     judge_gradients
         Gives each judge's gradient along each row of `optimum.spread`.
+
+    Examples
+    --------
+    >>> estimate = bt.fit_ml(skipped)
+    >>> estimate.worth()["worth"].idxmax()
+    'ST'
     """
 
     model: Model
@@ -73,30 +79,60 @@ class Estimate(Result):
 
     @property
     def n_parameters(self) -> int:
-        """How many free parameters the likelihood has."""
+        """How many free parameters the likelihood has.
+
+        Examples
+        --------
+        >>> bt.fit_ml(skipped).n_parameters
+        9
+        """
         return len(self.model.design.free) + len(self.scales)
 
     @property
     def aic(self) -> float:
-        """Akaike's information criterion."""
+        """Akaike's information criterion.
+
+        Examples
+        --------
+        >>> round(bt.fit_ml(skipped).aic)
+        3765
+        """
         return 2 * self.n_parameters - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
-        """The Bayesian information criterion, with n the number of comparisons scored."""
+        """The Bayesian information criterion, with n the number of comparisons scored.
+
+        Examples
+        --------
+        >>> round(bt.fit_ml(skipped).bic)
+        3817
+        """
         size = self.model.data.count @ self.model.scored
         return float(np.log(size) * self.n_parameters - 2 * self.log_likelihood)
 
     @property
     def not_identified(self) -> list[str]:
-        """The coefficients that the data leave open."""
+        """The coefficients that the data leave open.
+
+        Examples
+        --------
+        >>> bt.fit_ml(skipped).not_identified
+        []
+        """
         if not len(self.optimum.flat):
             return []
         labels, values = coefficient_table(self.model, self.scales)
         return labels[self._errors(values(self.probes))[1]].tolist()
 
     def clustered(self) -> Self:
-        """The same estimate with standard errors that allow any dependence within a judge."""
+        """The same estimate with standard errors that allow any dependence within a judge.
+
+        Examples
+        --------
+        >>> bt.fit_ml(skipped).clustered().coefficients().columns.tolist()
+        ['estimate', 'sd', 'lower', 'upper']
+        """
         n_judges = len(self.model.data.judges)
         crossing = any(effect.random for effect in self.model.design.shared_effects)
         if self.judge_gradients is None or n_judges < 2 or crossing:

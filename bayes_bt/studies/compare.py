@@ -32,6 +32,14 @@ def compare(
         By name: fits, or results of `fit.loo` or `fit.kfold`.
     unit, refit, executor, progress
         As in `Fit.loo`.
+
+    Examples
+    --------
+    >>> equal = skipped.replace(priors={"worth": bt.Prior("Normal", sigma=0.01)})
+    >>> models = {"worths differ": skipped, "nearly equal": equal}
+    >>> fits = {name: each.fit(seed=1, progress=False) for name, each in models.items()}
+    >>> bt.compare(fits).index.tolist()
+    ['worths differ', 'nearly equal']
     """
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise SpecError("compare needs two or more fits by name, as in {'null': a, 'full': b}.")

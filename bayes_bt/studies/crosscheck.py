@@ -97,6 +97,11 @@ def crosscheck(subject: Model | Fit, *, seed: int | None = None) -> Crosscheck:
     flat-prior mode must be the ML estimate. The posterior log-worths must lie near the ML ones once
     those are pulled toward the priors. Where the model rules out one of the last two checks, the
     result says so.
+
+    Examples
+    --------
+    >>> bt.crosscheck(skipped.fit(seed=1, progress=False)).verdict
+    'agree'
     """
     if not isinstance(subject, Model | Fit):
         raise SpecError("crosscheck needs a Model or a Fit.")

@@ -20,6 +20,11 @@ def fit_ml(model: Model, bias: Literal["corrected", "reduced"] | None = None) ->
     Judges' tastes and tendencies to skip are integrated out. `bias` removes the first-order bias,
     after the fit ("corrected") or within it ("reduced"). Raises `NoEstimateError` if the worths
     have no estimate.
+
+    Examples
+    --------
+    >>> bt.fit_ml(skipped).worth()["worth"].round(2).to_dict()
+    {'ST': 0.28, 'CM': 0.13, 'AC': 0.24, 'SU': 0.18, 'VA': 0.18}
     """
     require_choice("bias", bias, (None, "corrected", "reduced"))
     if not isinstance(model, Model):
@@ -72,6 +77,13 @@ def lr_test(a: Estimate | Model, b: Estimate | Model) -> LikelihoodRatio:
     If the larger adds a scale, such as that of judge effects, the null lies on a boundary and the
     p-value comes from an equal mixture of chi-squared distributions. If it adds several, that
     p-value is an upper bound.
+
+    Examples
+    --------
+    >>> without_sex = bt.Model(data, judges=None)
+    >>> test = bt.lr_test(without_sex, without_sex.replace(worth="~ sex"))
+    >>> test.df, bool(test.p_value < 0.05)
+    (4, True)
     """
     fits = [each if isinstance(each, Estimate) else fit_ml(each) for each in (a, b)]
     if any(not fit.method.startswith(("maximum", "flat")) for fit in fits):

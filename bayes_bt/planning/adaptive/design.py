@@ -47,7 +47,8 @@ class AdaptiveDesign:
 
     Examples
     --------
-    >>> design = AdaptiveDesign(["tea", "coffee", "cocoa"], Categories(["left", "right"]), seed=1)
+    >>> scale = bt.Categories(["left", "right"])
+    >>> design = bt.AdaptiveDesign(["tea", "coffee", "cocoa"], scale, seed=1)
     >>> pairs = design.ask(2, judge="Ann")
     >>> design.tell(pairs.assign(response=["left", "right"]))
     >>> design.status().answers
@@ -85,7 +86,14 @@ class AdaptiveDesign:
     def from_comparisons(
         cls, data: Comparisons, *, new_objects: Iterable[object] = (), **options: Any
     ) -> Self:
-        """Go on from these answers and skips, with any objects not yet seen."""
+        """Go on from these answers and skips, with any objects not yet seen.
+
+        Examples
+        --------
+        >>> design = bt.AdaptiveDesign.from_comparisons(skipped.data, new_objects=["humour"])
+        >>> len(design.objects)
+        6
+        """
         if not isinstance(data, Comparisons):
             raise DataError("data must be Comparisons; build them with Comparisons.from_long(...).")
         design = cls([*data.objects, *new_objects], data.scale, **options)
@@ -99,6 +107,11 @@ class AdaptiveDesign:
         They are all learned further as answers come. The design has one set of worths, with
         tastes: it leaves out covariates, groups, position, classes, dependence, users' terms and
         priors, and `notes` names those that the fit had. Their columns stay in `comparisons`.
+
+        Examples
+        --------
+        >>> len(bt.AdaptiveDesign.from_fit(fit, seed=1).ask(3))
+        3
         """
         if not isinstance(fit, Fit):
             raise SpecError("from_fit takes a Fit. For answers alone, use from_comparisons(data).")
@@ -114,6 +127,12 @@ class AdaptiveDesign:
         """The next `n` pairs, as `first` and `second`. They are pending until told or withdrawn.
 
         With a `judge` they suit what that judge can still add, and the frame has that column.
+
+        Examples
+        --------
+        >>> design = bt.AdaptiveDesign(["tea", "milk", "cocoa"], bt.Categories([1, 2]))
+        >>> design.ask(2, judge="Ann").columns.tolist()
+        ['first', 'second', 'judge']
         """
         require_whole("n", n, 1)
         ledger, name, code = self._ledger, columns.text(judge), UNNAMED
@@ -147,24 +166,63 @@ class AdaptiveDesign:
 
         A blank response is a skip. The pairs need not have been asked. Other columns are kept as
         covariates. If any row is bad, nothing changes.
+
+        Examples
+        --------
+        >>> design = bt.AdaptiveDesign(["tea", "milk", "cocoa"], bt.Categories([1, 2]))
+        >>> design.tell(design.ask(2).assign(response=[1, 2]))
+        >>> design.status().answers
+        2
         """
         self._ledger.tell(frame)
         self._stale = True
 
     def withdraw(self, pairs: Pairs | None = None) -> None:
-        """Give up on these pending pairs, or on all. They may then be asked again."""
+        """Give up on these pending pairs, or on all. They may then be asked again.
+
+        Examples
+        --------
+        >>> design = bt.AdaptiveDesign(["tea", "milk", "cocoa"], bt.Categories([1, 2]))
+        >>> design.withdraw(design.ask(2))
+        >>> len(design.pending)
+        0
+        """
         self._ledger.withdraw(self.pending if pairs is None else pairs)
 
     def add_pending(self, pairs: Pairs) -> None:
-        """Allow for pairs that were handed out some other way, and are not yet answered."""
+        """Allow for pairs that were handed out some other way, and are not yet answered.
+
+        Examples
+        --------
+        >>> design = bt.AdaptiveDesign(["tea", "milk", "cocoa"], bt.Categories([1, 2]))
+        >>> design.add_pending(pd.DataFrame({"first": ["tea"], "second": ["milk"]}))
+        >>> len(design.pending)
+        1
+        """
         self._ledger.expect(pairs)
 
     def forbid(self, pairs: Pairs) -> None:
-        """Never ask these pairs from here on."""
+        """Never ask these pairs from here on.
+
+        Examples
+        --------
+        >>> design = bt.AdaptiveDesign(["tea", "milk", "cocoa"], bt.Categories([1, 2]))
+        >>> design.forbid([("tea", "milk")])
+        >>> "cocoa" in design.ask(1).iloc[0].tolist()
+        True
+        """
         self._ledger.forbid(pairs, self._ledger.objects)
 
     def add_objects(self, objects: Objects, *, forbidden: Pairs = ()) -> None:
-        """Let more objects join. The next pairs link them to the rest."""
+        """Let more objects join. The next pairs link them to the rest.
+
+        Examples
+        --------
+        >>> design = bt.AdaptiveDesign(["tea", "milk", "cocoa"], bt.Categories([1, 2]))
+        >>> design.add_objects(["juice"])
+        >>> design.objects.tolist()
+        ['tea', 'milk', 'cocoa', 'juice']
+        """
         self._ledger.add_objects(objects, forbidden)
         self._belief, self._stale = self._belief.widened(self._size), True
 
@@ -175,16 +233,36 @@ class AdaptiveDesign:
 
     @property
     def pending(self) -> pd.DataFrame:
-        """The pairs that were asked and not yet answered."""
+        """The pairs that were asked and not yet answered.
+
+        Examples
+        --------
+        >>> design = bt.AdaptiveDesign(["tea", "milk", "cocoa"], bt.Categories([1, 2]))
+        >>> pairs = design.ask(2)
+        >>> len(design.pending)
+        2
+        """
         return self._ledger.frame(self._ledger.pending)
 
     @property
     def comparisons(self) -> Comparisons:
-        """Every answer and skip so far, for `Model(design.comparisons).fit()`."""
+        """Every answer and skip so far, for `Model(design.comparisons).fit()`.
+
+        Examples
+        --------
+        >>> design = bt.AdaptiveDesign.from_comparisons(skipped.data)
+        >>> final = bt.Model(design.comparisons)
+        """
         return self._ledger.comparisons()
 
     def worth(self) -> pd.DataFrame:
-        """The population's worths and log-worths by the normal approximation, to watch a study."""
+        """The population's worths and log-worths by the normal approximation, to watch a study.
+
+        Examples
+        --------
+        >>> bt.AdaptiveDesign.from_comparisons(skipped.data).worth()["worth"].idxmax()
+        'ST'
+        """
         belief, response = self._current()
         factor, covariance = _population_factor(belief, response), belief.marginal
         mean = factor * (belief.mean - belief.mean.mean())
@@ -197,6 +275,11 @@ class AdaptiveDesign:
         """The present precision and, for a target `half_width`, about what more it needs.
 
         The half-width is the mean for the 95% intervals of the differences between log-worths.
+
+        Examples
+        --------
+        >>> bt.AdaptiveDesign.from_comparisons(skipped.data).status(half_width=0.1).answers
+        2318
         """
         if half_width is not None and not (isinstance(half_width, Real) and 0 < half_width < inf):
             raise SpecError(f"half_width={half_width!r} is not valid; give a positive number.")
