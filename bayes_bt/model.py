@@ -316,7 +316,13 @@ class Model:
 
     @cached_property
     def doubts(self) -> list[str]:
-        """The data's doubts, less those about unused columns; and any about ids used as numbers."""
+        """The data's doubts, less those about unused columns; and any about ids used as numbers.
+
+        Examples
+        --------
+        >>> model.doubts
+        []
+        """
         effects = self.design.effects.values()
         traits = {name for e in effects if e.level_terms for name in e.level_terms.columns.values()}
         numbers = {name for e in effects if e.terms for name in _quantities(e.terms)}

@@ -11,7 +11,9 @@ import pytest
 
 import bayes_bt as bt
 
-API_WORDS = set(re.findall(r"\w+", (Path(__file__).parents[1] / "docs" / "api.md").read_text()))
+API = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
+# The name that each piece of code there calls, as `to_frame` in `data.to_frame()`.
+LISTED = {re.match(r"[\w.]*", code)[0].split(".")[-1] for code in re.findall(r"`([^`]+)`", API)}
 # The names that the package's own docstring makes for all other examples.
 PROVIDED = ["bt", "np", "pd", "data", "model", "fit", "scenes", "skipped"]
 # Its example calls pm.sample, which takes long to compile. test_pymc_model.py makes those calls.
@@ -28,7 +30,7 @@ def public_things():
                 things[f"{module}.{name}"] = thing
     for kind in (bt.Comparisons, bt.Model, bt.Fit, bt.Estimate, bt.AdaptiveDesign):
         for name, member in inspect.getmembers(kind, is_documentable):
-            if name in API_WORDS:
+            if name in LISTED:
                 things[f"{kind.__name__}.{name}"] = member
     return {name: thing for name, thing in things.items() if is_called(thing)}
 
@@ -56,7 +58,7 @@ def run(name, text, names):
     return test.globs
 
 
-# `objects` is in the API page as an argument and as a field of the data, not as a property.
+# The API page's `objects` is a field of the data, not the properties of that name.
 DOCSTRINGS = {
     name: inspect.getdoc(thing) or ""
     for name, thing in public_things().items()
@@ -74,7 +76,9 @@ def provided():
 
 def test_every_public_name_has_an_example():
     section = re.compile(r"^Examples\n-{8}\n.*^>>> ", re.DOTALL | re.MULTILINE)
-    assert [name for name, text in DOCSTRINGS.items() if not section.search(text)] == []
+    lacking = [name for name, text in DOCSTRINGS.items() if not section.search(text)]
+    assert not lacking, f"No Examples section in {', '.join(lacking)}."
+    assert {"Fit.worth", "Comparisons.from_wide", "plots.wins", "examples.fruit"} <= {*DOCSTRINGS}
 
 
 def test_only_the_stated_examples_are_skipped():
