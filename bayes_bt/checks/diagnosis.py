@@ -77,19 +77,25 @@ def _influence(fit: Fit) -> Iterator[Finding]:
         raise SpecError(f"{len(fit.points):,} draws are too few to tell; raise draws.")
     bad, checked = int((k > result.good_k).sum()), int((~np.isnan(k)).sum())
     among = f" of the {checked:,} checked" if checked < len(k) else ""
-    message = f"No single {unit}{among} sways the fit (the largest Pareto k is {np.nanmax(k):.2f})."
-    if bad:
-        worst = result.pareto_k[unit].values[np.argsort(-k)[:bad]]
-        named = listing(worst, 4)
-        if unit == "comparison":
-            data = fit.model.data
-            named = columns.places(data.covariates, data.source_rows[worst])
-        message = (
-            f"{bad:,} of {plural(checked, unit)} checked sway the fit (Pareto k above "
-            f"{result.good_k:.2f}): {named}. Check them for errors; a comparison of models refits "
-            f"without them. See fit.loo({unit!r}, refit=False).pareto_k."
-        )
-    yield Finding("Influence", not bad, message)
+    if not bad:
+        message = f"No single {unit}{among} sways the fit (the largest Pareto k is "
+        yield Finding("Influence", True, f"{message}{np.nanmax(k):.2f}).")
+        return
+    worst = result.pareto_k[unit].values[np.argsort(-k)[:bad]]
+    named = listing(worst, 4)
+    if unit == "comparison":
+        data = fit.model.data
+        named = columns.places(data.covariates, data.source_rows[worst])
+    found = (
+        f"{bad:,} of {plural(checked, unit)} checked sway the fit (Pareto k above "
+        f"{result.good_k:.2f})"
+    )
+    advice = (
+        "Check them for errors; a comparison of models refits without them. See "
+        f"fit.loo({unit!r}, refit=False).pareto_k."
+    )
+    # A row's label or file may be a judge's name too.
+    yield Finding("Influence", False, f"{found}: {named}. {advice}", (), f"{found}. {advice}")
 
 
 def _priors(fit: Fit) -> Iterator[Finding]:

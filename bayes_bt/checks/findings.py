@@ -12,13 +12,15 @@ class Finding(NamedTuple):
     """One check. `ok` is None where it could not be made.
 
     `remedies` are the changes to the model that the message advises. A sentence that points to a
-    Python tool starts with "See", so that the command line can leave it out.
+    Python tool starts with "See", so that the command line can leave it out. A message that may
+    name judges comes with an `anonymous` one, for a page that is passed on.
     """
 
     check: str
     ok: bool | None
     message: str
     remedies: tuple[Remedy, ...] = ()
+    anonymous: str | None = None
 
     @property
     def status(self) -> str:

@@ -1,39 +1,28 @@
 """Gathering a fit's results into the page's template."""
 
-import io
 import os
-import warnings
-from base64 import b64encode
 from collections.abc import Callable
 from typing import Any
 
-import matplotlib.pyplot as plt
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-from matplotlib.figure import Figure
 
 from bayes_bt import plots
 from bayes_bt.atomic import replacing
-from bayes_bt.errors import ConvergenceWarning, DataError, SpecError
+from bayes_bt.data.privacy import trimmed
+from bayes_bt.errors import DataError, SpecError
 from bayes_bt.fit import Fit
+from bayes_bt.model import Model
 from bayes_bt.progress import announce
-from bayes_bt.results.base import figure
+from bayes_bt.report import markup, methods, tables, trust
+from bayes_bt.report.differences import group_tables
+from bayes_bt.report.order import Order
+from bayes_bt.report.privacy import Names
+from bayes_bt.report.summary import findings
+from bayes_bt.results.units import Units
 from bayes_bt.studies.crosscheck import crosscheck
-from bayes_bt.studies.sweeps import most_skipped, slope_sensitivity, tipping_points
+from bayes_bt.studies.skip_sensitivity import skip_sensitivity
 
-_MOST_ROWS = 100
 _MOST_COVARIATES = 4
-_VARIED_OBJECTS = 3
-_SLOPES = (-1.0, 0.0, 1.0)
-_HEADINGS = {
-    "p_best": "P(best)",
-    "rank_lower": "rank from",
-    "rank_upper": "rank to",
-    "ml": "ML",
-    "ml_se": "ML s.e.",
-    "posterior_sd": "posterior sd",
-}
 
 
 def write_report(
@@ -41,51 +30,122 @@ def write_report(
     path: str | os.PathLike[str],
     *,
     title: str = "Paired comparisons",
+    units: Units | None = None,
+    reference: object = None,
+    name_judges: bool = False,
     progress: bool = True,
     wording: Callable[[str], str] = str,
 ) -> None:
-    """Write the ranking, the effects, the checks and the methods to one page that needs no network.
+    """Write one page to send on: the findings in sentences, the ranking, and the methods.
 
-    If answers were skipped, the model is refitted up to seven times to show how much that matters.
-    `wording` rewrites each message, as the command line does to name its own options.
+    The page needs no network. If answers were skipped or judges are flagged, the model is fitted
+    again to show whether that matters.
+
+    Parameters
+    ----------
+    units, reference
+        Show the ranking as `fit.ratings(units, reference=reference)`, and not as worths.
+    name_judges
+        Whether the appendix names the judges who stand out. By default no judge is named.
+    wording
+        Rewrites each message in the appendix, as the command line does to name its own options.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> bt.write_report(fit, "report.html", title="Our study", units="elo", progress=False)
+    >>> "<h2>Findings</h2>" in Path("report.html").read_text("utf-8")
+    True
     """
-    page = render(fit, title, progress, wording)
+    if reference is not None and units is None:
+        raise SpecError(f"reference={reference!r} needs units, such as units='logit'.")
+    names = Names(fit.model, shown=name_judges)
+    environment = Environment(
+        loader=PackageLoader("bayes_bt.report", ""), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters |= {
+        "table": markup.table,
+        "image": markup.image,
+        "unnamed": names.hidden,
+        "worded": lambda message: names.hidden(wording(message)),
+    }
+    page = environment.get_template("template.html").render(
+        title=title,
+        fit=fit,
+        model=fit.model,
+        plots=plots,
+        names=names,
+        **_body(fit, units, reference, names, progress),
+        **_appendix(fit, names, name_judges, progress),
+    )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
-def render(fit: Fit, title: str, progress: bool, wording: Callable[[str], str]) -> str:
-    """The page as text."""
-    model, worth = fit.model, fit.headline()
-    terms = model.design.effects["worth"].terms
-    covariates = [str(name) for name in terms.columns.values()] if terms else []
-    coefficients = fit.coefficients()
-    plain = coefficients.index.isin([f"log_worth[{name}]" for name in fit.objects])
+def _body(
+    fit: Fit, units: Units | None, reference: object, names: Names, progress: bool
+) -> dict[str, Any]:
+    model, order = fit.model, Order(fit)
+    ranking = tables.ranking(fit, units, reference)  # refuses bad units before the slow steps
     announce("Report: checking the fit.", progress)
-    diagnosis, predictive = fit.diagnose(), _attempt(fit.predictive_check)
-    sensitivity = None
+    checks, skips = trust.lay_checks(fit.diagnose().findings), None
     if not model.source.answered.all():
         announce("Report: finding out whether the skipped answers matter.", progress)
-        sensitivity = _attempt(lambda: _sensitivity(fit, progress))
+        skips = _attempt(lambda: skip_sensitivity(fit, progress=progress))
+    paragraph, groups = methods.methods_paragraph(fit), group_tables(fit)
+    covariates = [name for name in methods.columns_of(model, "worth") if name not in names.columns]
+    return {
+        "size": methods.study_size(model),
+        "cautions": trust.cautions(fit),
+        "findings": findings(
+            fit,
+            order,
+            skips=skips,
+            groups=groups,
+            checks=checks,
+            unnamed=names.columns,
+            progress=progress,
+        ),
+        "units": units,
+        "reference": reference,
+        "ranking": ranking,
+        "head_to_head": tables.head_to_head(fit, order),
+        "top": tables.HEAD_TO_HEAD,
+        "covariates": covariates[:_MOST_COVARIATES],
+        "groups": {name: table for name, table in groups.items() if name not in names.columns},
+        "skips": skips,
+        "skip_assumptions": tables.skip_assumptions,
+        "checks": checks,
+        "methods": paragraph,
+        "references": methods.references(paragraph),
+    }
+
+
+def _appendix(fit: Fit, names: Names, name_judges: bool, progress: bool) -> dict[str, Any]:
+    diagnosis, flagged = fit.diagnose(), None
+    checked = any(f.check == "Judges" and f.ok is not None for f in diagnosis.findings)
+    if name_judges and checked:
+        flagged = fit.judge_fit().query("flag != ''")[["flag"]]
     announce("Report: cross-checking with maximum likelihood.", progress)
-    environment = Environment(
-        loader=PackageLoader("bayes_bt.report", ""), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters |= {"table": _table, "image": _image, "worded": wording}
-    return environment.get_template("template.html").render(
-        title=title,
-        fit=fit,
-        model=model,
-        worth=worth,
-        plots=plots,
-        covariates=covariates[:_MOST_COVARIATES],
-        coefficients=coefficients if covariates else coefficients[~plain],
-        classes=fit.memberships().mean() if model.design.n_classes > 1 else None,
-        diagnosis=diagnosis,
-        predictive=predictive,
-        sensitivity=sensitivity,
-        crosscheck=_attempt(lambda: crosscheck(fit)),
-    )
+    return {
+        "read": _what_was_read(fit.model),
+        "coefficients": names.without_rows(fit.coefficients()),
+        "evidence": fit.term_evidence(),
+        "messages": [
+            (found, found.message if name_judges else found.anonymous or found.message)
+            for found in diagnosis.findings
+        ],
+        "flagged": flagged,
+        "predictive": _attempt(fit.predictive_check),
+        "crosscheck": _attempt(lambda: crosscheck(fit)),
+    }
+
+
+def _what_was_read(model: Model) -> list[str]:
+    """The data's description, with only the columns that the model uses."""
+    data, traits = model.source, model.design.effects["worth"].level_terms
+    used = trimmed(data, model.design.covariates, [*traits.columns.values()] if traits else [], ())
+    return [line for line in used.describe() if line not in used.doubts]
 
 
 def _attempt(section: Callable[[], Any]) -> Any:
@@ -94,41 +154,3 @@ def _attempt(section: Callable[[], Any]) -> Any:
         return section()
     except (SpecError, DataError) as error:
         return str(error)
-
-
-def _sensitivity(fit: Fit, progress: bool) -> dict[str, pd.DataFrame]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the page reports it
-        table = slope_sensitivity(
-            fit.model,
-            most_skipped(fit.model, _VARIED_OBJECTS),
-            _SLOPES,
-            seed=fit.settings["seed"],
-            sampler=fit.refit_settings["sampler"],
-            progress=progress,
-            rough=True,
-        )
-    return {"table": table, "tips": tipping_points(table)}
-
-
-def _table(table: pd.DataFrame, blank: str = "") -> Markup:
-    shown = table.head(_MOST_ROWS).rename(columns=_HEADINGS).rename_axis(columns=None)
-    shown = shown.reset_index(drop=isinstance(table.index, pd.RangeIndex))
-    with pd.option_context("display.max_colwidth", None):
-        html = shown.to_html(index=False, border=0, na_rep=blank, float_format=figure)
-    rest = (
-        f"<p>The first {_MOST_ROWS} of {len(table):,} rows.</p>" if len(table) > _MOST_ROWS else ""
-    )
-    return Markup(f'<div class="scroll">{html}</div>{rest}')
-
-
-def _image(plot: Figure, description: str) -> Markup:
-    """SVG with real text, so that the browser's fonts draw names in any script."""
-    drawn = io.BytesIO()
-    with plt.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        plot.savefig(drawn, format="svg", metadata={"Date": None, "Creator": None})
-    plt.close(plot)
-    svg = drawn.getvalue().replace(b"'DejaVu Sans'", b"'DejaVu Sans', Verdana, sans-serif")
-    tag = Markup('<div class="scroll"><img alt="{}" src="data:image/svg+xml;base64,{}"></div>')
-    return tag.format(description, b64encode(svg).decode())
