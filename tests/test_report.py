@@ -53,7 +53,7 @@ def test_a_coin_toss_names_no_winner_and_claims_no_equality():
     assert "A ranks first, but cannot be told apart from B;" in text
     assert 48 <= int(re.search(r"the best is (\d+)%", text)[1]) <= 53
     assert "A and B are clearly ahead of each of the rest." in text
-    assert "D is clearly last." in text
+    assert "C is clearly third and D is clearly last." in text
     assert "need not be equal" in text
 
 
@@ -61,7 +61,7 @@ def test_a_coin_toss_names_no_winner_and_claims_no_equality():
 def test_a_lead_is_clear_only_beyond_the_stated_probability(z, clear):
     text = ranking_of([1 + z * 0.05 * np.sqrt(2), 1, 0, 0])
     assert text.startswith("A is clearly ahead of each of the others") == clear
-    assert re.search("cannot tell [CD] from [CD]", text)
+    assert re.search("[CD] and [CD] cannot be told apart", text)
 
 
 def test_objects_that_are_all_alike_get_no_leader():
@@ -86,7 +86,9 @@ def test_a_real_covariate_is_found_with_its_direction_and_an_idle_one_is_not_den
     real, direction, idle = differences.covariate_sentences(fit)
     assert real == "There is strong evidence that the preferences vary with “sex” (p < 0.001)."
     men = np.exp([1, 0, 0, -1]) / np.exp([1, 0, 0, -1]).sum()
-    assert direction.startswith("Where it is m and not f, the worth is clearly higher for A")
+    assert direction.startswith(
+        "Where “sex” is m, compared with f, the worth is clearly higher for A"
+    )
     shown = re.findall(r"for ([AD]) \((\S+) against (\S+)\)", direction)
     expected = [[men[0], 0.25], [men[3], 0.25]]
     np.testing.assert_allclose(np.array(shown)[:, 1:].astype(float), expected, atol=0.01)
@@ -116,13 +118,20 @@ def test_a_position_term_is_given_as_a_share(share, opening, scale):
     assert f" {share:.0%} of the answers" in text
 
 
-@pytest.mark.parametrize(("bias", "opening"), [(1, "lean to the first"), (0, "no clear sign")])
-def test_a_side_bias_that_the_model_lacks_is_found_by_replication(bias, opening):
-    truth, options = {"log_worth": [0.6, 0.2, -0.2, -0.6]}, {"position": "~ 1", "judges": None}
-    data = surveys.simulated(surveys.BINARY, truth | {"position": bias}, options=options, judges=60)
-    (text,) = side_sentences(fit_at(plain(data), truth))
-    assert opening in text
-    assert f"{(data.share == 1).mean():.1%}" in text
+def test_replications_find_a_side_bias_that_the_model_lacks_and_seldom_invent_one():
+    truth = {"log_worth": [0.6, 0.2, -0.2, -0.6]}
+    source = plain(surveys.survey(surveys.BINARY, judges=60), position="~ 1")
+
+    def sentence(bias, seed):
+        data = source.simulate(truth | {"position": bias}, seed=seed)
+        (text,) = side_sentences(fit_at(plain(data), truth))
+        assert f"{(data.share == 1).mean():.1%} of the answers" in text
+        return text
+
+    assert "lean to the first" in sentence(1, 0)
+    assert "lean to the second" in sentence(-1, 0)
+    # At a rate of 5%, over 6 false alarms in 40 have a chance of 0.3%.
+    assert sum("no clear sign" not in sentence(0, seed) for seed in range(40)) <= 6
 
 
 def test_no_side_bias_is_claimed_without_sides_or_with_one_fixed_order():
@@ -239,7 +248,7 @@ def test_a_check_that_was_not_made_is_not_counted_as_passed():
 def test_head_to_head_figures_follow_from_the_worths():
     fit = fit_at(plain(), {"log_worth": [-1, 1, 0.5, -0.5]}, 0.01)
     row = tables.head_to_head(fit, Order(fit)).iloc[0].tolist()
-    assert row == ["B against C", f"{expit(0.5):.0%}", f"{expit(-0.5):.0%}", "over 99%", "12"]
+    assert row == ["B against C", f"{expit(0.5):.0%}", f"{expit(-0.5):.0%}", ">99%", "12"]
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,10 @@ def _name(formula: str, used: list[str]) -> str:
     return whose + joined(quoted(used)) + (" in combination" if len(used) > 1 else "")
 
 
+def _value(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) and value % 1 else columns.text(value)
+
+
 def _p(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
@@ -144,7 +148,7 @@ def _largest_differences(fit: Fit, column: str) -> list[str]:
             figures = " against ".join(figure(worth[names[0]]) for worth in worths)
             listed = joined([f"{names[0]} ({figures})", *names[1:]], 3)
             changes.append(f"clearly {direction} for {listed}")
-    where = f"Where it is {columns.text(a[column])} and not {columns.text(b[column])}"
+    where = f"Where “{column}” is {_value(a[column])}, compared with {_value(b[column])}"
     if not changes:
         return [f"{where}, no single object's worth is clearly different."]
     return [f"{where}, the worth is {', and '.join(changes)}."]

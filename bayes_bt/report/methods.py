@@ -1,5 +1,6 @@
 """A methods paragraph that could go into a paper, and the works that it cites."""
 
+import re
 from collections.abc import Iterator
 
 from bayes_bt.components.skips import MNAR, CompleteCases
@@ -80,6 +81,9 @@ def _answers(model: Model) -> Iterator[str]:
         f"We analysed {study_size(model)} with a Bayesian Bradley-Terry model (Bradley & Terry, "
         "1952), which gives each object a worth."
     )
+    for note in model.source.notes:
+        if lost := re.fullmatch(r"Left out \(.*\): (.*)\.", note):
+            yield f"We had left out {joined(lost[1].split(', '))} beforehand."
     if isinstance(family, Beta):
         yield (
             "Each answer was rescaled to lie between 0 and 1 and modelled by beta regression "
@@ -109,7 +113,7 @@ def _answers(model: Model) -> Iterator[str]:
             yield f"Ties were modelled with {source}."
         else:
             kind = "cumulative" if cumulative else "adjacent-category"
-            yield f"The {levels} ordered answers followed a symmetric {kind} logit model (Agresti, 1992)."
+            yield f"The {levels} answer categories followed the {kind} logit model (Agresti, 1992)."
     if data.discount is not None:
         yield (
             "The pairs were derived from each judge's values for single objects, and were "
@@ -135,7 +139,7 @@ def _worths(model: Model) -> Iterator[str]:
     if groups := [str(effect.column) for effect in model.design.group_effects]:
         yield f"Each level of {_named(groups)} shifted the log-worths by normal random effects."
     if own := model.user_terms.names:
-        yield f"We added {plural(len(own), 'term')} of our own, taken as zero in the reported worths."
+        yield f"We added {plural(len(own), 'term')} of our own, which the worths leave out."
 
 
 def _judges(model: Model) -> Iterator[str]:
@@ -154,7 +158,7 @@ def _judges(model: Model) -> Iterator[str]:
     if classes > 1:
         by = columns_of(model, "membership")
         membership = f", and membership depended on {_named(by)}" if by else ""
-        yield f"Each judge belonged to one of {classes} latent classes with its own worths{membership}."
+        yield f"The judges formed {classes} latent classes, each with its own worths{membership}."
     if model.options["dependence"]:
         yield (
             "A judge's answers to pairs that share an object could depend on each other (Dittrich "
@@ -181,7 +185,7 @@ def _skips(model: Model) -> Iterator[str]:
             f"could depend on the unseen answer, to a degree that was {strength}."
         )
     else:
-        yield f"{skips} were modelled as not depending on the unseen answer (Dittrich et al., 2012)."
+        yield f"{skips} were modelled as unrelated to the unseen answer (Dittrich et al., 2012)."
 
 
 def _computation(fit: Fit) -> Iterator[str]:

@@ -7,7 +7,8 @@ from bayes_bt.fit import Fit
 from bayes_bt.report.words import CLEAR, joined, percent
 
 # Up to this many objects, the sentences name them all.
-_FEW = 8
+_PLACES = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
+_FEW = len(_PLACES)
 # The share of clear pairs is counted among at most this many objects, spread over the ranking.
 _MOST_COUNTED = 300
 
@@ -46,7 +47,7 @@ def order_sentences(order: Order) -> list[str]:
             f"No object is clearly ahead of another. {names[0]} ranks first, and {_best(order)}."
         ]
     else:
-        rest = _neighbours(names, clear) if len(names) <= _FEW else [_share(order, pairs)]
+        rest = _below(names, clear) if len(names) <= _FEW else [_share(order, pairs)]
         sentences = _top(order) + rest
     caveat = "Objects that cannot be told apart need not be equal: the data leave their order open."
     return [*sentences, f"{meaning} {caveat}"]
@@ -75,21 +76,26 @@ def _top(order: Order) -> list[str]:
     return sentences
 
 
-def _neighbours(names: pd.Index, clear: np.ndarray) -> list[str]:
-    """The open pairs below the leader, whose own have been named."""
+def _below(names: pd.Index, clear: np.ndarray) -> list[str]:
+    """The objects with a clear place, and the open pairs other than the leader's."""
+    open_pairs = np.triu(~clear, 1)
+    placed = np.flatnonzero(~(open_pairs | open_pairs.T)[1:].any(1)) + 1
+    places = [*_PLACES[: len(names) - 1], "last"]
     sentences = []
-    for place in range(1, len(names) - 1):
-        if len(rivals := names[place + 1 :][~clear[place, place + 1 :]]):
-            sentences.append(f"{names[place]} from {joined(rivals, last='or')}")
-    if len(sentences) > 3:
-        count = int((~clear[np.triu_indices(len(names), 1)]).sum())
-        sentences = [f"In all, {count} pairs of objects cannot be told apart."]
-    elif sentences:
-        sentences = [f"Further down, the data cannot tell {'; '.join(sentences)}."]
-    else:
-        sentences = ["Every other pair is in a clear order."]
-    if clear[:-1, -1].all():
-        sentences.append(f"{names[-1]} is clearly last.")
+    if len(placed):
+        sentences.append(
+            f"{joined((f'{names[at]} is clearly {places[at]}' for at in placed), _FEW)}."
+        )
+    # Runs of objects none of which can be told from another, each as long as it can be.
+    runs, end = [], 1
+    for start in range(1, len(names)):
+        stop = max(s for s in range(start + 1, len(names) + 1) if not clear[start:s, start:s].any())
+        if stop > max(end, start + 1):
+            runs.append(joined(names[start:stop], _FEW))
+            end = stop
+    if runs:
+        others = "".join(f", nor can {run}" for run in runs[1:])
+        sentences.append(f"{runs[0]} cannot be told apart{others}.")
     return sentences
 
 

@@ -108,6 +108,7 @@ def _body(
         ),
         "units": units,
         "reference": reference,
+        "meaning": units and tables.rating_meaning(fit, units, reference),
         "ranking": ranking,
         "head_to_head": tables.head_to_head(fit, order),
         "top": tables.HEAD_TO_HEAD,

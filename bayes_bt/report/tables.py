@@ -3,13 +3,21 @@
 import numpy as np
 import pandas as pd
 
+from bayes_bt.data.scales import Categories
+from bayes_bt.families import Categorical
 from bayes_bt.fit import Fit
+from bayes_bt.model import Model
 from bayes_bt.report.order import Order
 from bayes_bt.report.words import percent
 from bayes_bt.results.base import figure
 from bayes_bt.results.units import Units, unit_named
 
 HEAD_TO_HEAD = 6
+_ODDS = {
+    "elo": "400 points means odds of 10",
+    "jod": "1 JOD (just-objectionable difference) means odds of 3",
+    "logit": "1 means odds of 2.7",
+}
 _ASSUMPTIONS = {
     "MCAR": "skips are unrelated to the answers",
     "MNAR": "skips may depend on the hidden answers",
@@ -39,10 +47,23 @@ def ranking(fit: Fit, units: Units | None, reference: object) -> pd.DataFrame:
             f"{low:,}" if low == high else f"{low:,} to {high:,}"
             for low, high in zip(table["rank_lower"], table["rank_upper"], strict=True)
         ],
-        "Chance of being best": table["p_best"].map(percent),
-        "Comparisons": pd.Series(counts, data.objects)[table.index].map("{:,.0f}".format),
+        "Chance of being best": table["p_best"].map(_cell),
+        "Com\N{SOFT HYPHEN}par\N{SOFT HYPHEN}isons": pd.Series(counts, data.objects)[
+            table.index
+        ].map("{:,.0f}".format),
     }
     return pd.DataFrame(cells, table.index).reset_index(drop=True)
+
+
+def rating_meaning(fit: Fit, units: Units, reference: object) -> str:
+    """How to read the ratings. They are the odds of a win only for plain choices."""
+    model, unit = fit.model, unit_named(units)
+    zero = "The average object" if reference is None else str(reference)
+    text = f"A larger rating is more preferred. {zero} is at {unit.origin:g}"
+    text += "." if reference is None else ", and each interval is that of the difference from it."
+    if _is_choice(model):
+        text += f" A lead of {_ODDS[units]} to 1 among the answers that take a side."
+    return text
 
 
 def head_to_head(fit: Fit, order: Order) -> pd.DataFrame:
@@ -57,11 +78,11 @@ def head_to_head(fit: Fit, order: Order) -> pd.DataFrame:
         rows.append(
             {
                 "A against B": " against ".join(pair),
-                "Answers for A": percent(chances["win"]),
-                "Even": percent(chances["tie"]),
-                "Answers for B": percent(chances["loss"]),
-                "Chance that A is ahead": percent(ahead[above, below]),
-                "Times compared": f"{data.count[met].sum():,.0f}",
+                "For A": _cell(chances["win"]),
+                "Even": _cell(chances["tie"]),
+                "For B": _cell(chances["loss"]),
+                "Chance that A is ahead": _cell(ahead[above, below]),
+                "Times met": f"{data.count[met].sum():,.0f}",
             }
         )
     return pd.DataFrame(rows).drop(columns=[] if wins["tie"].any() else "Even")
@@ -73,7 +94,17 @@ def skip_assumptions(table: pd.DataFrame) -> pd.DataFrame:
     cells = {
         "Assumption": [_ASSUMPTIONS.get(name, name) for name in table.index],
         "First": table["best"].where(usable, ""),
-        "Chance of being best": table["p_best"].map(percent).where(usable, ""),
+        "Chance of being best": table["p_best"].map(_cell).where(usable, ""),
         "What changes": table["changes"].replace("", "nothing").where(usable, "not checked"),
     }
     return pd.DataFrame(cells, table.index).reset_index(drop=True)
+
+
+def _is_choice(model: Model) -> bool:
+    """Whether this is Bradley and Terry's model or Davidson's."""
+    most = 3 if isinstance(model.family, Categorical) else 2
+    return isinstance(model.data.scale, Categories) and len(model.data.scale.levels) <= most
+
+
+def _cell(share: float) -> str:
+    return percent(share).replace("over ", ">").replace("under ", "<")

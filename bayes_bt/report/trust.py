@@ -62,7 +62,7 @@ _CHECKS = {
     "Groups": (
         "Does the model include everything in the data that the preferences vary with?",
         "Nothing else was found.",
-        "No. They vary with something that it leaves out, so the intervals may be too narrow.",
+        "No. The appendix names what it leaves out. The intervals may be too narrow.",
     ),
     "Judges": (
         "Do all judges answer as the model expects?",
@@ -72,7 +72,7 @@ _CHECKS = {
     "Objects": (
         "Does one worth describe each object?",
         "Yes.",
-        "No. For some objects it tells only part of how they fare.",
+        "No. For some, which the appendix names, it tells only part of how they fare.",
     ),
 }
 
@@ -84,7 +84,7 @@ def cautions(fit: Fit) -> list[str]:
         fault = "failed its own check" if fit.is_approximate else "did not converge"
         found.append(
             f"Do not rely on these results: the computation {fault}, so every figure below may be "
-            "wrong. It should be run again."
+            "wrong. It should be run again with more care."
         )
     if doubts := [_REMEDY.split(doubt)[0] for doubt in fit.model.doubts]:
         more = f" The appendix has {len(doubts) - 3} more." if len(doubts) > 3 else ""
@@ -133,8 +133,8 @@ def judge_sentences(fit: Fit, order: Order, progress: bool) -> list[str]:
     flags = table["flag"][flagged_judges(table)]
     if not len(flags):
         return [
-            f"None of the {len(table):,} judges looks careless, though a few answers from one "
-            "judge may be too few to show it."
+            f"None of the {len(table):,} judges stands out as careless. That is hard to detect in "
+            "a judge who gave few answers."
         ]
     careless = int(flags.isin(CARELESS).sum())
     kinds = {
