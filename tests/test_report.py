@@ -103,7 +103,7 @@ def test_a_group_with_another_favourite_is_counted():
     shift = [3 * (level == ("m", "B")) - 2 * (level == ("f", "B")) for level in effect.levels]
     fit.parameters[..., model.design.slices[effect.name]] = shift
     (text,) = differences.group_sentences(fit, differences.group_tables(fit))
-    assert "A ranks first in 1 of them, and in 1 another object is clearly the best" in text
+    assert "A ranks first in 1 of them, and another object is clearly the best in 1" in text
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_the_page_speaks_plainly_and_names_judges_only_if_asked(careless_fit, tm
     assert "Without them" in page.select_one("#findings").text
     assert "Zoltan" not in str(page)
     assert "Covariates" not in page.text
-    assert not re.search(r"~|_|\w\(|Pareto|\w=", page.main.text)
+    assert not re.search(r"~|_|[A-Za-z]\(|Pareto|\w=", page.main.text)
     assert "Worth: ~ 1" in page.details.text
     assert not page.details.has_attr("open")
     rows = [[cell.text for cell in row("td")] for row in page.table.tbody("tr")]
@@ -237,6 +237,14 @@ def test_a_failure_to_converge_and_a_doubt_come_before_any_result(tmp_path):
     first, second = page_of(fit, tmp_path).find_all("p")[:2]
     assert first.text.startswith("Do not rely on these results")
     assert second.text == "The data may not have been read as meant. No judges are named."
+
+
+def test_a_model_that_cannot_predict_says_what_its_page_lacks(tmp_path):
+    data = surveys.survey(surveys.METRIC, masses=True)
+    model = plain(data, family=bt.Beta(centre="unlinked", ends="squeeze"))
+    text = page_of(fit_at(model, {}, draws=50), tmp_path).main.text
+    assert "no head-to-head figures" in text
+    assert "side bias is not given" in text
 
 
 def test_a_check_that_was_not_made_is_not_counted_as_passed():

@@ -68,10 +68,10 @@ def group_sentences(fit: Fit, tables: dict[str, pd.DataFrame]) -> list[str]:
             continue
         first = int((table.xs(leader, level=1)["rank"] == 1).sum())
         clear = table[table["p_best"] >= CLEAR].index.get_level_values(1)
-        others = f"in {beaten:,}" if (beaten := int((clear != leader).sum())) else "in none"
+        others = f"{beaten:,}" if (beaten := int((clear != leader).sum())) else "none"
         sentences.append(
-            f"{over} {leader} ranks first in {first:,} of them, and {others} another object is "
-            "clearly the best."
+            f"{over} {leader} ranks first in {first:,} of them, and another object is clearly "
+            f"the best in {others}."
         )
     return sentences
 

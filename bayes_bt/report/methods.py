@@ -124,8 +124,8 @@ def _answers(model: Model) -> Iterator[str]:
 def _worths(model: Model) -> Iterator[str]:
     if traits := model.design.effects["worth"].level_terms:
         rest = ", plus a departure for each object" if model.options["residual"] else ""
-        names = _named([*traits.columns.values()])
-        yield f"The log-worths were a function of the objects' {names}{rest}."
+        traits_named = _named([*traits.columns.values()])
+        yield f"The log-worths were a function of the objects' {traits_named}{rest}."
     if names := columns_of(model, "worth"):
         yield (
             f"The worths could vary with {_named(names)}; the overall ranking averages over the "

@@ -110,7 +110,7 @@ def _body(
         "reference": reference,
         "meaning": units and tables.rating_meaning(fit, units, reference),
         "ranking": ranking,
-        "head_to_head": tables.head_to_head(fit, order),
+        "head_to_head": _attempt(lambda: tables.head_to_head(fit, order)),
         "top": tables.HEAD_TO_HEAD,
         "covariates": covariates[:_MOST_COVARIATES],
         "groups": {name: table for name, table in groups.items() if name not in names.columns},

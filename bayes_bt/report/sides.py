@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from bayes_bt.checks.predictive import replications
 from bayes_bt.data.records import Records
 from bayes_bt.design.layout import Design
+from bayes_bt.errors import SpecError
 from bayes_bt.fit import Fit
 from bayes_bt.results.draws import TAILS
 from bayes_bt.results.quantities import outcomes
@@ -22,14 +23,18 @@ def side_sentences(fit: Fit) -> list[str]:
     data = fit.model.data
     if not data.ordered:
         return []
-    if "position" in fit.model.design.effects:
-        return [_from_position(fit)]
-    if _in_one_order(data):
+    modelled = "position" in fit.model.design.effects
+    if not modelled and _in_one_order(data):
         return [
             "The objects always came in the same order, so a liking for the first or the second "
             "side would be mixed into the ranking. It was not estimated."
         ]
-    return [_from_replications(fit)] if (data.share[data.answered] != 0.5).any() else []
+    if (data.share[data.answered] == 0.5).all():
+        return []
+    try:
+        return [_from_position(fit) if modelled else _from_replications(fit)]
+    except SpecError:  # as under centre="unlinked"
+        return ["This model cannot predict answers, so the size of any side bias is not given."]
 
 
 def _from_position(fit: Fit) -> str:

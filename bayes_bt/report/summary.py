@@ -45,7 +45,11 @@ def skip_sentences(fit: Fit, skips: pd.DataFrame | str | None) -> list[str]:
     data = fit.model.source
     count, shown = int(data.count[~data.answered].sum()), int(data.count.sum())
     verdict = "Whether that matters could not be checked."
+    if not isinstance(skips, str):
+        verdict = skip_verdict(skips)
+    if "settled" in verdict:
+        verdict += " (An ordering is settled if one object is clearly ahead of the other.)"
     return [
         f"Of {shown:,} comparisons, {count:,} ({percent(count / shown)}) had no answer.",
-        verdict if isinstance(skips, str) else skip_verdict(skips),
+        verdict,
     ]

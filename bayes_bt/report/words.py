@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from bayes_bt.results.base import LEVEL
+from bayes_bt.studies.orderings import SETTLED
 
-# Then the interval of the difference leaves out zero, so that words and intervals agree.
-CLEAR = (1 + LEVEL) / 2
+# At this probability the 95% interval of a difference leaves out zero, so words and figures agree.
+CLEAR = SETTLED
 
 
 def percent(share: float) -> str:
