@@ -53,8 +53,9 @@ def order_sentences(order: Order) -> list[str]:
     return [*sentences, f"{meaning} {caveat}"]
 
 
-def _best(order: Order) -> str:
-    return f"the probability that it is the best is {percent((order.values.argmax(1) == 0).mean())}"
+def _best(order: Order, subject: str = "it") -> str:
+    chance = percent((order.values.argmax(1) == 0).mean())
+    return f"the probability that {subject} is the best is {chance}"
 
 
 def _top(order: Order) -> list[str]:
@@ -64,7 +65,8 @@ def _top(order: Order) -> list[str]:
     if not len(rivals):
         return [f"{names[0]} is clearly ahead of each of the others, and {_best(order)}."]
     sentences = [
-        f"{names[0]} ranks first, but cannot be told apart from {joined(rivals)}; {_best(order)}."
+        f"{names[0]} ranks first, but cannot be told apart from {joined(rivals)}; "
+        f"{_best(order, names[0])}."
     ]
     for count in range(2, len(clear) + 1):
         if clear[:count, count:].all():

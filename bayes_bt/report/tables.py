@@ -42,7 +42,9 @@ def ranking(fit: Fit, units: Units | None, reference: object) -> pd.DataFrame:
         "Object": table.index.to_series(),
         "Rank": table["rank"],
         name: values["worth"].map(style),
-        "95% interval": values["lower"].map(style) + " to " + values["upper"].map(style),
+        "95% interval": values["lower"].map(style)
+        + "\N{NO-BREAK SPACE}to "
+        + values["upper"].map(style),
         "Could rank": [
             f"{low:,}" if low == high else f"{low:,} to {high:,}"
             for low, high in zip(table["rank_lower"], table["rank_upper"], strict=True)
