@@ -28,7 +28,7 @@ _ASSUMPTIONS = {
 
 def ranking(fit: Fit, units: Units | None, reference: object) -> pd.DataFrame:
     """Each object's worth or rating, its plausible ranks, and how many answers it has."""
-    table, data = fit.headline(), fit.model.data
+    table, data = fit.worth().sort_values("rank"), fit.model.data
     values, name, style = table, "Worth", figure
     if units is not None:
         values = fit.ratings(units, reference=reference).rename(columns={"rating": "worth"})
