@@ -62,6 +62,15 @@ def test_saved_fits_are_summarised_compared_and_never_overwritten(fit_command, t
     assert [main(["report", str(first)]) for _ in range(2)] == [0, 2]
 
 
+def test_the_reports_options_reach_it_from_both_commands(fit_command, tmp_path, monkeypatch):
+    given = []
+    monkeypatch.setattr(bt, "write_report", lambda *_, **options: given.append(options))
+    flags = ["--units", "jod", "--reference", "D", "--name-judges"]
+    assert main([*fit_command, *flags]) == main(["report", str(tmp_path / "out"), *flags]) == 0
+    chosen = [(each["units"], each["reference"], each["name_judges"]) for each in given]
+    assert chosen == [("jod", "D", True)] * 2
+
+
 def test_an_unconverged_fit_has_its_own_status(fit_command):
     assert main([*fit_command, "--draws", "20", "--no-report"]) == 3
 

@@ -116,7 +116,15 @@ def report(options: Namespace) -> int:
     output.refuse_unwritable([path], overwrite=options.overwrite)
     saved = _load(options.fit)
     path.parent.mkdir(parents=True, exist_ok=True)
-    bt.write_report(saved, path, wording=reword)
+    check_units(saved.model, options)
+    bt.write_report(
+        saved,
+        path,
+        units=options.units,
+        reference=options.reference,
+        name_judges=options.name_judges,
+        wording=reword,
+    )
     print(f"Wrote {path}.")
     return 0 if saved.convergence.ok else NOT_TRUSTED
 
@@ -160,6 +168,7 @@ def _finish(result: "bt.Fit", options: Namespace, title: str) -> int:
             of=options.of,
             units=options.units,
             reference=options.reference,
+            name_judges=options.name_judges,
             columns=options.keep_columns,
         )
     _section("Checks", reword(str(result.diagnose())))

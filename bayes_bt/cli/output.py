@@ -43,6 +43,7 @@ def write_results(
     of: Of,
     units: Units | None,
     reference: str | None,
+    name_judges: bool,
     columns: Sequence[str] | str,
 ) -> None:
     """Write the fit first, since all the rest can be made again from it."""
@@ -58,7 +59,15 @@ def write_results(
     write_csv(table, worths)
     write_csv(fit.coefficients(), coefficients)
     if report_title is not None:
-        bt.write_report(fit, report, title=report_title, wording=reword)
+        bt.write_report(
+            fit,
+            report,
+            title=report_title,
+            units=units,
+            reference=reference,
+            name_judges=name_judges,
+            wording=reword,
+        )
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -114,6 +114,8 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("fit", metavar="FIT", help="fit.nc, or the folder that holds it")
     report.add_argument("--out", metavar="FILE", help="by default report.html beside the fit")
     report.add_argument("--overwrite", action="store_true", help="replace an earlier report")
+    _add_units(report.add_argument)
+    _add_names(report.add_argument)
 
     plan.add_parser(commands, items)
     return parser
@@ -351,4 +353,9 @@ def _add_output(add: Add) -> None:
         help="columns to save in fit.nc beside those that the model uses, or all",
     )
     add("--no-report", action="store_true", help="leave out report.html")
+    _add_names(add)
     add("--overwrite", action="store_true", help="replace an earlier result")
+
+
+def _add_names(add: Add) -> None:
+    add("--name-judges", action="store_true", help="name the judges who stand out in the report")
