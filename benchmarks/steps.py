@@ -44,7 +44,7 @@ def analysis(students, folder):
     plt.close()
     step("`save`", fit.save, folder / "fit.nc")
     step("`load`", bt.load, folder / "fit.nc")
-    step("Report, with 6 refits, `judges=None`", bt.write_report, plain, folder / "report.html")
+    step("Report, with its refits, `judges=None`", bt.write_report, plain, folder / "report.html")
     flags = [f"--{name}={column}" for name, column in _COLUMNS.items()]
     step("`bayes-bt fit`, `~ 1`", command, "fit", path, *flags, "--scale=-50,50", "--seed=1")
     step("`bayes-bt summary`", command, "summary", folder / "fit.nc")

@@ -7,7 +7,6 @@ import pytest
 from distributed import Client, LocalCluster
 
 import bayes_bt as bt
-from bayes_bt.studies import sweeps
 from tests import surveys
 from tests.surveys import BINARY
 
@@ -119,7 +118,6 @@ def test_only_affected_objects_are_varied_by_default(by, refitted):
     frame.loc[frame["first"] == "B", "answer"] = np.nan
     model = bt.Model(surveys.long(frame, BINARY), missing=bt.MNAR(by, affected=["B"]), judges=None)
     assert set(bt.slope_sensitivity(model)["varied"]) == {"B"}
-    assert sweeps.most_skipped(model, 3).tolist() == ["B"]
 
 
 @pytest.mark.parametrize("missing", [bt.CompleteCases(), bt.MCAR(by="common")], ids=str)

@@ -108,7 +108,7 @@ def _priors(fit: Fit) -> Iterator[Finding]:
     if not len(flagged):
         message = (
             "Priors twice as wide would move no worth or effect by more than about "
-            f"{abs(shifts[~nuisance]).max():.2f} of its posterior SD."
+            f"{max(abs(shifts[~nuisance]).max(), 0.01):.2f} of its posterior SD."
         )
         yield Finding("Priors", True, message)
         return

@@ -131,13 +131,6 @@ def slope_sensitivity(
     return merged.drop(columns="setting").rename_axis(columns=table.columns.name)
 
 
-def most_skipped(model: Model, most: int) -> pd.Index:
-    """The objects with the highest skip rates, among those whose slope can be varied."""
-    _mechanism(model)
-    skips = model.data.skips().loc[model.data.objects[_affected(model)]]
-    return skips.query("skipped > 0")["rate"].nlargest(most).index
-
-
 def tipping_points(table: pd.DataFrame) -> pd.DataFrame:
     """Where a `slope_sensitivity` table first unsettles an ordering, on each side of a zero slope.
 
