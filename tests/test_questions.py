@@ -186,7 +186,7 @@ def test_the_command_line_gives_the_same_tables(sexes, tmp_path, monkeypatch, ca
     assert capsys.readouterr().err.count("warning: 'age' runs from 20 to 50") == 1
     monkeypatch.setattr(bt.Fit, "save", lambda *_, **__: None)
     options = {"report_title": None, "of": "population", "columns": ()}
-    output.write_results(sexes, tmp_path, units="elo", reference="A", **options)
+    output.write_results(sexes, tmp_path, units="elo", reference="A", name_judges=False, **options)
     written = pd.read_csv(tmp_path / "worths.csv", index_col="object").sort_index()
     np.testing.assert_allclose(written.filter(like="elo"), sexes.ratings(reference="A"))
     assert main(["summary", "fit", "--reference", "A"]) == 2

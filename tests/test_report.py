@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 import bayes_bt as bt
 from bayes_bt.checks.findings import Diagnosis, Finding
-from bayes_bt.report import differences, methods, tables, trust
+from bayes_bt.report import differences, methods, order, tables, trust
 from bayes_bt.report.order import Order, order_sentences
 from bayes_bt.report.privacy import Names
 from bayes_bt.report.sides import side_sentences
@@ -292,3 +292,11 @@ def test_an_approximation_is_not_called_sampling():
     text = methods.methods_paragraph(fit)
     assert "400 independent draws" in text
     assert not re.search("No-U-Turn|R-hat", text)
+
+
+def test_an_open_pair_across_a_clear_one_is_named():
+    clear = np.triu(np.ones((5, 5), dtype=bool), 1)
+    clear[1, 2] = clear[2, 3] = clear[2, 4] = clear[3, 4] = clear[1, 4] = False
+    assert order._below(pd.Index([*"ABCDE"]), clear) == [
+        "B and C cannot be told apart, nor can C, D and E, nor can B and E."
+    ]

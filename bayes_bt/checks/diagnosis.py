@@ -164,7 +164,7 @@ def _predictions(fit: Fit) -> Iterator[Finding]:
     if isinstance(model.data.scale, Metric):
         table = table[table.index.str.endswith((" end", "centre"))]
     odd = table[(table["p_value"] <= limit) & (abs(table["observed"] - table["expected"]) > 0.005)]
-    message = "Replicated data have as many answers at the ends and the centre as were observed."
+    message = "Replicated data have as many answers of each kind checked as were observed."
     offered: tuple[Remedy, ...] = ()
     if len(odd):
         ends = not odd.index.isin(["centre", "skipped"]).all()

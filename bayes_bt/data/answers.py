@@ -57,7 +57,10 @@ def read_answers(values: pd.Series, scale: Scale, codes: Codes) -> Answers:
         ):
             observed += f" {numerals.ADVICE}"
         if isinstance(scale, Categories) and not numbers and stray.all():
-            observed = " If it names the winner, use scale=Winners()."
+            observed = (
+                " If these are your codes, list them in the scale, from the one that favours the "
+                "first object. If they name the winner, use scale=Winners()."
+            )
         raise DataError(
             f"Column {values.name!r} holds {listing(cells)} in "
             f"{columns.places(values, stray[rows])}, which is off the scale {scale!r}.{observed} "

@@ -23,7 +23,7 @@ def combine(keys: Iterable[np.ndarray], size: int) -> tuple[np.ndarray, np.ndarr
     """Number the distinct combinations of the keys: each row's number, and a row of each."""
     codes = np.zeros(size, dtype=np.int64)
     for key in keys:
-        own, uniques = pd.factorize(key, use_na_sentinel=False)
+        own, uniques = pd.factorize(pd.Series(key, copy=False), use_na_sentinel=False)
         codes = pd.factorize(codes * len(uniques) + own)[0] if codes.any() else own
     examples = np.zeros(codes.max(initial=-1) + 1, dtype=np.int64)
     examples[codes[::-1]] = np.arange(size)[::-1]

@@ -94,7 +94,9 @@ def _below(names: pd.Index, clear: np.ndarray) -> list[str]:
         stop = max(s for s in range(start + 1, len(names) + 1) if not clear[start:s, start:s].any())
         if stop > max(end, start + 1):
             runs.append(joined(names[start:stop], _FEW))
-            end = stop
+            end, open_pairs[start:stop, start:stop] = stop, False
+    # An open pair may lie across a clear one, and so in no run.
+    runs += [joined(names[pair]) for pair in np.argwhere(open_pairs[1:, 1:]) + 1]
     if runs:
         others = "".join(f", nor can {run}" for run in runs[1:])
         sentences.append(f"{runs[0]} cannot be told apart{others}.")

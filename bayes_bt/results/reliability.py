@@ -43,6 +43,11 @@ class Interval(NamedTuple):
 class ReliabilityTable(pd.DataFrame):
     """A data frame that prints its `meaning` column in full, below the numbers."""
 
+    @property
+    def _constructor(self) -> type[pd.DataFrame]:
+        """pandas' hook, so that the table is still one after `round` or a selection."""
+        return ReliabilityTable
+
     def __repr__(self) -> str:
         notes = (textwrap.fill(note, 88, subsequent_indent="  ") for note in self._notes())
         return "\n".join([self._numbers().to_string(), *notes])

@@ -29,9 +29,9 @@ def fit_ml(model: Model, bias: Literal["corrected", "reduced"] | None = None) ->
     require_choice("bias", bias, (None, "corrected", "reduced"))
     if not isinstance(model, Model):
         raise SpecError("fit_ml needs a Model; for a fit, pass fit.model.")
+    model.data.require_answers()
     if bias != "reduced":
-        model.data.require_answers()
-    _refuse_unbeaten(model)
+        _refuse_unbeaten(model)
     return maximise_reference(model, bias)
 
 
