@@ -11,6 +11,7 @@ import pandas as pd
 
 def ours():
     import arviz_stats  # noqa: F401
+    import nutpie  # noqa: F401
 
     import bayes_bt as bt
     import bayes_bt.engine.target
