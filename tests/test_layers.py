@@ -9,11 +9,10 @@ import bayes_bt as bt
 
 ROOT = Path(bt.__file__).parent
 LAYERS = [
-    *("errors", "progress", "atomic", "optimum", "quadrature", "algebra", "data", "design"),
-    *("reference", "options", "distributions", "families", "components", "posterior", "engine"),
-    *("results", "comparison", "checks", "saving", "fit", "fitting", "model", "studies"),
-    "planning",
-    *("published", "examples", "plots", "report", "cli"),
+    *("errors", "progress", "atomic", "threads", "optimum", "quadrature", "algebra", "data"),
+    *("design", "reference", "options", "distributions", "families", "components", "posterior"),
+    *("engine", "results", "comparison", "checks", "saving", "fit", "fitting", "model"),
+    *("studies", "planning", "published", "examples", "plots", "report", "cli"),
 ]
 
 

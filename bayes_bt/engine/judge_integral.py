@@ -9,7 +9,6 @@ effects, and the density of each answer given its judge's others.
 """
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +21,7 @@ from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.posterior.parts import Cells
 from bayes_bt.posterior.priors import Priors
 from bayes_bt.quadrature import spherical_rule
+from bayes_bt.threads import in_threads
 
 _AT_ONCE = 60_000  # cells times points times nodes, so that the arrays stay in the cache
 _STEP = 1e-6
@@ -120,11 +120,7 @@ class JudgeIntegral:
         return total[place].T
 
     def _each[T](self, function: Callable[["_Batch"], T]) -> Iterator[T]:
-        if self._threads == 1:
-            yield from map(function, self._batches)
-            return
-        with ThreadPoolExecutor(self._threads) as executor:
-            yield from executor.map(function, self._batches)
+        return in_threads(function, self._batches, self._threads)
 
 
 class _Batch:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import secrets
 import sys
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from bayes_bt.fit import Fit
 from bayes_bt.fitting import class_labels
 from bayes_bt.fitting.approximation import TASTES_ALONE, approximate, suits
 from bayes_bt.progress import Meter, announce, duration
+from bayes_bt.threads import usable_cores
 
 if TYPE_CHECKING:
     from bayes_bt.engine.target import Target
@@ -66,7 +66,7 @@ def sample(
     model.data.require_answers()
     require_choice("sampler", sampler, SAMPLERS)
     _refuse_bad_settings(draws, chains, tune, target_accept, cores)
-    cores, too_large = cores or _usable_cores(), _too_large(model, draws, chains, tune)
+    cores, too_large = cores or usable_cores(), _too_large(model, draws, chains, tune)
     asked = {"draws": int(draws), "chains": int(chains), "seed": choose_seed(seed)}
     record = asked | {"sampler": "marginal", "versions": _versions()}
     if sampler == "marginal":
@@ -218,10 +218,6 @@ def _too_large(model: Model, draws: int, chains: int, tune: int | None) -> str |
             f"{patterns.n_patterns:,}. Use model.mode(), or judges=JudgeEffects() in its place."
         )
     return None
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -18,6 +18,7 @@ from bayes_bt.errors import SpecError
 from bayes_bt.quadrature import spherical_rule
 from bayes_bt.reference.densities.base import Values
 from bayes_bt.reference.rows import Problem, Rows, curvature, normalised
+from bayes_bt.threads import in_threads
 
 MAX_DIMENSION = 250
 _WORK = 100_000  # rows times nodes in one batch
@@ -72,16 +73,14 @@ class Marginal:
 
     def gradients(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's log-likelihood and its gradient, in no particular order."""
-        values, gradients = zip(
-            *(batch.integrate(point)[:2] for batch in self._batches), strict=True
-        )
+        found = in_threads(lambda batch: batch.integrate(point), self._batches)
+        values, gradients = zip(*found, strict=True)
         return np.concatenate(values), np.vstack(gradients)
 
     def information(self, point: np.ndarray) -> np.ndarray:
         """Minus the Hessian."""
-        return np.sum(
-            [batch.integrate(point, information=True)[2] for batch in self._batches], axis=0
-        )
+        found = in_threads(lambda batch: batch.integrate(point, information=True)[2], self._batches)
+        return np.sum([*found], axis=0)
 
 
 def _only(positions: np.ndarray, design: Design, effect: Effect) -> sparse.dia_array:

@@ -14,6 +14,7 @@ from bayes_bt.engine.node_error import node_error
 from bayes_bt.posterior.likelihood import Likelihood
 from bayes_bt.results.judge_draws import lacks_judge_effects
 from bayes_bt.results.quantities import chunked
+from bayes_bt.threads import in_threads
 
 if TYPE_CHECKING:
     from bayes_bt.model import Model
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _NODES, _FINE_DRAWS = 32, 8
 # An approximate fit's posterior is narrow, so the error of a few nodes hardly changes at all.
 _NODES_IF_NARROW, _FINE_DRAWS_IF_NARROW = 8, 2
+_POINTS_FOR_A_THREAD = 100
 
 
 def judge_densities(
@@ -34,7 +36,9 @@ def judge_densities(
     narrow = lacks_judge_effects(model, points)
     nodes, draws = (_NODES_IF_NARROW, _FINE_DRAWS_IF_NARROW) if narrow else (_NODES, _FINE_DRAWS)
     error = node_error(integral.by_judge, points, nodes, draws)
-    return np.asarray((integral.by_judge(points, nodes) - error)[:, judges])
+    blocks = np.array_split(points, max(len(points) // _POINTS_FOR_A_THREAD, 1))
+    densities = in_threads(lambda block: integral.by_judge(block, nodes)[:, judges], blocks)
+    return np.vstack([*densities]) - error[judges]
 
 
 class GroupScores:
