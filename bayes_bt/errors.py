@@ -8,6 +8,10 @@ class DataError(ValueError):
     """The data cannot be read, or cannot support the model."""
 
 
+class NoRowsError(DataError):
+    """The table has a header at most."""
+
+
 class SpecError(ValueError):
     """The model, or a request made of it, is not valid."""
 

@@ -105,7 +105,7 @@ def reading_calls(options: Namespace) -> tuple[Call, Call]:
         _refuse_idle(options, ["objects"], "with --name")
         keywords["objects"] = assignments(options.name, "--name")
     if "levels" in taken or "scale" in keywords:
-        keywords["scale"] = _scale(options, keywords)
+        keywords["scale"] = scale_call(options, keywords)
     keywords |= _layout_keywords(layout, options, keywords)
 
     reading = given(options, "where", "key", "sheet", "encoding", "delimiter", "decimal")
@@ -195,7 +195,7 @@ def _refuse_idle(options: Namespace, names: list[str], when: str) -> None:
         raise SpecError(f"{_flags(idle)} would do nothing {when}; remove it.")
 
 
-def _scale(options: Namespace, keywords: dict[str, Any]) -> Call:
+def scale_call(options: Namespace, keywords: dict[str, Any]) -> Call:
     """The scale, whose options are taken out of the keywords."""
     scale, levels, names = (
         keywords.pop(name, None) for name in ("scale", "levels", "winner_names")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import bayes_bt as bt
-from bayes_bt.errors import DataError, SpecError
+from bayes_bt.errors import NoRowsError, SpecError
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -85,7 +85,7 @@ def _design(options: Namespace) -> tuple["bt.AdaptiveDesign", str]:
     # The first pairs are alike on any scale, so none need be given.
     scale = bt.Categories([1, -1])
     if given := calls.given(options, "scale", "levels"):
-        scale = calls._scale(options, given)()
+        scale = calls.scale_call(options, given)()
     return bt.AdaptiveDesign(names, scale, **settings), words
 
 
@@ -114,7 +114,5 @@ def _rows(read: Any, *arguments: str) -> Any:
     """The table that a reader gives, or None if it has only a header."""
     try:
         return read(*arguments)
-    except DataError as error:
-        if str(error).startswith("The table has no rows"):
-            return None
-        raise
+    except NoRowsError:
+        return None

@@ -13,7 +13,7 @@ from bayes_bt.data.filters import select_rows
 from bayes_bt.data.keys import join_key
 from bayes_bt.data.records import plural
 from bayes_bt.data.tables import Facts, Request, remark
-from bayes_bt.errors import DataError, listing, require_choice
+from bayes_bt.errors import DataError, NoRowsError, listing, require_choice
 
 type Place = str | os.PathLike[str]
 type Source = pd.DataFrame | Place | Sequence[Place]
@@ -75,7 +75,7 @@ def read_table(
     else:
         frame = _read_many([path], request)
     if not len(frame):
-        raise DataError("The table has no rows; give one with at least one comparison.")
+        raise NoRowsError("The table has no rows; give one with at least one comparison.")
     if decimal:
         frame.attrs["decimal"] = decimal
     if keys is not None:
