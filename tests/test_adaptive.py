@@ -211,6 +211,8 @@ def test_objects_that_join_are_linked_first_and_the_rest_keep_their_worths():
         (lambda d: d.tell(answers([("A", "B"), ("C", "C")])), "itself in row 1"),
         (lambda d: d.tell(answers([("A", "B")], count=-1)), "count"),
         (lambda d: d.tell(d.pending), "no column 'response'"),
+        (lambda d: d.ask(1, judge="ANN"), "'Ann', 'ANN' differ only in letter case"),
+        (lambda d: d.tell(answers([("A", "B")], judge="ann")), "'Ann', 'ann' differ only"),
         (lambda d: d.ask(16), "15 can still be asked"),
         (lambda d: d.ask(0), "whole number"),
         (lambda d: d.withdraw(pd.concat([d.pending] * 2)), "not pending"),
@@ -227,7 +229,7 @@ def test_objects_that_join_are_linked_first_and_the_rest_keep_their_worths():
 )
 def test_bad_input_is_refused_and_changes_nothing(action, words):
     design = bt.AdaptiveDesign(NAMES, BINARY, seed=0)
-    design.ask(4)
+    design.ask(4, judge="Ann")
     before = pickle.dumps(design)
     with pytest.raises((bt.DataError, bt.SpecError), match=words):
         action(design)

@@ -135,11 +135,11 @@ class AdaptiveDesign:
         ['first', 'second', 'judge']
         """
         require_whole("n", n, 1)
-        ledger, name, code = self._ledger, columns.text(judge), UNNAMED
-        if judge is not None:
-            if not name or not pd.api.types.is_scalar(judge):
-                raise SpecError(f"judge={judge!r} is not valid; give one judge's name, or none.")
-            code = ledger.judges.get(name, len(ledger.judges))
+        ledger, name = self._ledger, columns.text(judge)
+        if judge is not None and (not name or not pd.api.types.is_scalar(judge)):
+            raise SpecError(f"judge={judge!r} is not valid; give one judge's name, or none.")
+        judges = ledger.judges_with([] if judge is None else [name])
+        code = UNNAMED if judge is None else judges[name]
         answers, pending, asked = ledger.answers, ledger.pending, ledger.told.joined(ledger.pending)
         allowed, group = self._allowed(n, asked, code), self._groups(answers.joined(pending))
         belief, response = self._current()
@@ -158,7 +158,7 @@ class AdaptiveDesign:
         ledger.pending = pending.joined(Rows.unanswered(first, second, code))
         frame = pd.DataFrame({"first": ledger.labels[first], "second": ledger.labels[second]})
         if judge is not None:
-            ledger.judges[name], frame["judge"] = code, [judge] * n
+            ledger.judges, frame["judge"] = judges, [judge] * n
         return frame
 
     def tell(self, frame: pd.DataFrame) -> None:

@@ -137,6 +137,15 @@ class Ledger:
             )
         self.pending = left
 
+    def judges_with(self, names: Iterable[str]) -> dict[str, int]:
+        """What `judges` would be with these too."""
+        if not (new := [name for name in dict.fromkeys(names) if name not in self.judges]):
+            return self.judges
+        # Twins among the known judges were read as case-sensitive, and may stay.
+        known = {name.casefold(): name for name in self.judges}.values()
+        columns.refuse_twins(pd.Index([*known, *new], dtype=object), "the judges", "rename one")
+        return self.judges | {name: at for at, name in enumerate(new, len(self.judges))}
+
     def frame(self, rows: Rows) -> pd.DataFrame:
         """The pairs by name, with their judges if any is named."""
         table = {"first": self.labels[rows.first], "second": self.labels[rows.second]}
@@ -185,9 +194,10 @@ class Ledger:
     def _read(self, frame: pd.DataFrame, argument: str) -> tuple[Rows, dict[str, int]]:
         """The frame's pairs, and what `judges` would be with its judges."""
         first, second = _sides(frame, self.objects, argument)
-        named, judges = _optional(frame, "judge", argument), dict(self.judges)
+        named = _optional(frame, "judge", argument)
         names = [""] * len(frame) if named is None else columns.texts(named)
-        codes = [judges.setdefault(name, len(judges)) if name else UNNAMED for name in names]
+        judges = self.judges_with(filter(None, names))
+        codes = [judges[name] if name else UNNAMED for name in names]
         return Rows.unanswered(first, second, np.array(codes, int)), judges
 
     def _without(self, rows: Rows) -> tuple[Rows, list[int]]:
