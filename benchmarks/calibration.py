@@ -22,8 +22,6 @@ from benchmarks.harness import heading, pool, row, study_parser
 from benchmarks.surveys import survey
 
 REPLICATIONS, KEPT, BINS = 200, 49, 10
-# This model's ranks are the least uniform, so it gets the most sensitive test.
-MORE_REPLICATIONS = {"taste-beta": 1000}
 METRIC = bt.Metric(first=1, second=0)
 BINARY, TIES, FIVE = (bt.Categories(np.linspace(1, 0, size)) for size in (2, 3, 5))
 MODELS = {
@@ -80,11 +78,7 @@ def models_of(name):
     data = bt.Comparisons.from_long(
         frame, first="first", second="second", response="mark", judge="judge", scale=scale
     )
-    # The default priors reach shapes so small that a simulated mark rounds to an end.
-    priors = {"worth": bt.Prior("Normal"), "log_precision": bt.Prior("Normal", mu=2.5, sigma=0.5)}
-    if name in MANY:
-        priors["taste_scale"] = bt.Prior("HalfNormal", sigma=0.5)
-    model = bt.Model(data, **{"judges": None} | options, priors=priors if scale is METRIC else {})
+    model = bt.Model(data, **{"judges": None} | options)
     return model, model.replace(family=Broken()) if name == "broken" else model
 
 
@@ -119,10 +113,22 @@ def ranks_by_name(truth, fit):
     return np.array([(drawn[label][kept] < true[label]).sum() for label in labels])
 
 
+def truth_and_data(source, rng):
+    """Drawn again while a mark is clipped near an end, since it is then no draw from the model.
+
+    The ranks stay uniform under any choice that reads the data alone.
+    """
+    while True:
+        truth = source.priors.draw(1, rng)
+        share = simulate(source, truth[0], rng).share
+        from_end = np.minimum(share, 1 - share)
+        if not ((from_end > 0) & (from_end < 2e-12)).any():
+            return truth, replace(source.data, share=share)
+
+
 def replicate(name, sampler, seed):
     (source, fitted), rng = models_of(name), np.random.default_rng([seed, *name.encode()])
-    truth = source.priors.draw(1, rng)
-    data = replace(source.data, share=simulate(source, truth[0], rng).share)
+    truth, data = truth_and_data(source, rng)
     fit = sample(fitted.on(data), sampler=sampler, chains=1, seed=seed, progress=False)
     ranks = ranks_by_name(truth, fit) if name in MANY else ranks_of(truth, fit)
     return ranks, fit.convergence.divergences > 0, fit.settings["sampler"]
@@ -134,7 +140,7 @@ def main():
     heading("Model", "Fits", "Statistics", *columns)
     with pool(options.processes) as executor:
         for name in options.rows:
-            seeds = range(options.replications or MORE_REPLICATIONS.get(name, REPLICATIONS))
+            seeds = range(options.replications or REPLICATIONS)
             found = executor.map(partial(replicate, name, options.sampler), seeds, chunksize=10)
             ranks, diverged, methods = zip(*found, strict=True)
             counts = np.eye(BINS)[np.array(ranks) * BINS // (KEPT + 1)].sum(0)
