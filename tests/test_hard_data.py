@@ -91,3 +91,15 @@ def test_nearly_everything_skipped(missing):
 def test_no_answers_at_all_are_refused():
     with pytest.raises(bt.DataError, match="No comparison has an answer"):
         bt.Model(surveys.survey(BINARY, skipped=1)).fit()
+
+
+@pytest.mark.filterwarnings("ignore::bayes_bt.ConvergenceWarning")
+def test_marks_that_the_tastes_can_match_exactly_are_sampled():
+    frame = surveys.frame_of(surveys.METRIC, objects=3, judges=40)
+    two_each = frame[frame.groupby("judge").cumcount() != frame["judge"].factorize()[0] % 3]
+    model = bt.Model(surveys.long(two_each, surveys.METRIC))
+    fit = model.fit(seed=1, draws=200, tune=200, progress=False)
+    pooled = bt.fit_ml(model.replace(judges=None)).worth()["log_worth"]
+    worths = fit.worth()
+    assert model.judges and pooled.between(worths["log_lower"], worths["log_upper"]).all()
+    assert fit.coefficients().loc["log_precision", "estimate"] < 8

@@ -147,3 +147,12 @@ def test_an_answer_left_out_is_the_ratio_of_its_judges_integrals(scale):
     np.testing.assert_allclose(
         integral.left_out(point[None], np.arange(18))[0], expected, atol=0.05
     )
+
+
+def test_an_approximation_that_breaks_down_names_the_other_sampler(monkeypatch):
+    def breaking(*_):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr("bayes_bt.engine.marginal.Marginal.draw", breaking)
+    with pytest.raises(bt.SpecError, match="sampler='nuts'"):
+        bt.Model(surveys.survey(surveys.BINARY)).fit(sampler="marginal")

@@ -75,6 +75,9 @@ class Hints:
     noise
         If a random effect with spread sigma blurs the answers, the k for which other coefficients
         may have to grow as sqrt(1 + k sigma^2) to make up for it.
+    measured_by
+        For a precision, counts the answers that measure it. Where the parameters are nearly as
+        many, they fit those answers exactly, and a climb would send the precision to infinity.
     """
 
     many_modes: bool = False
@@ -82,6 +85,7 @@ class Hints:
     wanders: bool = False
     parents: tuple[str, np.ndarray] | None = None
     noise: float = 0.0
+    measured_by: Callable[[Records], int] | None = None
 
 
 @dataclass(frozen=True, eq=False)

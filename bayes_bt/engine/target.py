@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
+from bayes_bt.data.records import Records
 from bayes_bt.design.effects import Hints
 from bayes_bt.engine.compile import CompiledDensity
 from bayes_bt.engine.graph import density_graph, ordered_blocks
@@ -26,6 +27,8 @@ _THREAD_POOLS = ThreadpoolController()
 _FEW_PARAMETERS = 2000
 # A step's time over its gradient's: nutpie's own arithmetic, and the slower steps of tuning.
 _SAMPLER_OVERHEAD = 1.5
+# With fewer, a precision at the joint mode is at least twice too high.
+_ANSWERS_A_PARAMETER = 2
 
 
 class Target:
@@ -51,7 +54,7 @@ class Target:
         )
         effects = likelihood.design.effects
         self._hints = [effects[block.effect].hints if block.effect else Hints() for block in blocks]
-        self._hierarchy = _hierarchy(blocks, self._hints)
+        self._hierarchy = _hierarchy(blocks, self._hints, likelihood.design.data)
         self._cores: int | None = None
         self._positions = np.concatenate([block.positions for block in blocks])
         self._n_scales = len(priors.scales)
@@ -149,7 +152,7 @@ class Target:
         return parameters
 
 
-def _hierarchy(blocks: list[Block], hints: list[Hints]) -> Hierarchy:
+def _hierarchy(blocks: list[Block], hints: list[Hints], data: Records) -> Hierarchy:
     scale_at = {block.name: at for at, block in enumerate(blocks) if block.prior.positive}
     runs, spans, start = [], [], 0
     for block in blocks:
@@ -161,15 +164,15 @@ def _hierarchy(blocks: list[Block], hints: list[Hints]) -> Hierarchy:
         start = stops[-1]
     spread = np.concatenate([np.full(len(block.positions), block.prior.spread) for block in blocks])
     positions, parents = np.concatenate([block.positions for block in blocks]), np.full(start, -1)
-    noise = np.zeros(start)
+    noise, needs_pilot = np.zeros(start), np.zeros(start, bool)
+    n_free = start - sum(len(block.runs) for block in blocks if block.runs is not None)
     for block, span, own in zip(blocks, spans, hints, strict=True):
+        overfitted = own.measured_by and own.measured_by(data) < _ANSWERS_A_PARAMETER * n_free
+        needs_pilot[span] = block.multiplies or overfitted
         if own.noise:
             noise[scale_at[str(block.prior.scale)]] = own.noise
         if block.parents is not None:
             parents[span] = pd.Index(positions).get_indexer(block.parents)
-    needs_pilot = np.concatenate(
-        [np.full(len(block.positions), block.multiplies) for block in blocks]
-    )
     # The transport's Jacobian misjudges the scales once parameters multiply or blur each other.
     needs_pilot[: len(scale_at)] = needs_pilot.any() or noise.any() or (parents >= 0).any()
     random = [block.random for block in blocks]

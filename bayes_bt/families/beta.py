@@ -20,7 +20,7 @@ from bayes_bt.algebra import (
 )
 from bayes_bt.data.records import Records
 from bayes_bt.data.scales import Metric
-from bayes_bt.design.effects import Effect, fixed_loadings
+from bayes_bt.design.effects import Effect, Hints, fixed_loadings
 from bayes_bt.design.terms import Terms
 from bayes_bt.distributions import normal
 from bayes_bt.errors import SpecError, require_choice, require_whole
@@ -96,7 +96,8 @@ class BetaDensity(Density):
         }
 
         terms = Terms(family.precision, data.covariates, data.judge_weight, "precision")
-        self.effects = [Effect("log_precision", {"log_precision": fixed_loadings()}, terms)]
+        feeds, hints = {"log_precision": fixed_loadings()}, Hints(measured_by=self._count_inside)
+        self.effects = [Effect("log_precision", feeds, terms, hints=hints)]
         for name, present in (("log_end_cut", self.has_ends), ("centre", self.has_centre)):
             self.effects += [Effect(name, {name: fixed_loadings()})] if present else []
         self.priors = {
@@ -216,6 +217,10 @@ class BetaDensity(Density):
     @property
     def _mass_points(self) -> list[float]:
         return ([1.0, 0.0] if self.has_ends else []) + ([0.5] if self.has_centre else [])
+
+    def _count_inside(self, data: Records) -> int:
+        """How many rows have an answer in the continuous part."""
+        return int(self.statistics(data.share[data.answered])[0].sum())
 
     def _squeezed(self, share: np.ndarray) -> np.ndarray:
         return (share * (self.squeeze_n - 1) + 0.5) / self.squeeze_n if self.squeeze_n else share

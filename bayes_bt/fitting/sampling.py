@@ -70,7 +70,12 @@ def sample(
     asked = {"draws": int(draws), "chains": int(chains), "seed": choose_seed(seed)}
     record = asked | {"sampler": "marginal", "versions": _versions()}
     if sampler == "marginal":
-        return approximate(model, record, cores, progress)
+        try:
+            return approximate(model, record, cores, progress)
+        except np.linalg.LinAlgError:
+            raise SpecError(
+                "sampler='marginal' found no peak of the posterior. Use sampler='nuts'."
+            ) from None
     if sampler == "auto" and suits(model):
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
             if (fit := approximate(model, record, cores, progress)).convergence.ok:
