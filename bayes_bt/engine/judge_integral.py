@@ -75,7 +75,10 @@ class JudgeIntegral:
         Every point starts from the present sites, so that differences between points are exact
         even before the sites have settled. The sites then stay as the first point left them.
         """
-        return np.sum([*self._each(lambda batch: batch.gradients(points, rate))], axis=0)
+        # A precision scales every site. With two updates they lag, and its SD is 4% too wide.
+        has_precision = any(effect.hints.measured_by for effect in self._design.shared_effects)
+        updates = 3 if has_precision else 2
+        return np.sum([*self._each(lambda batch: batch.gradients(points, rate, updates))], axis=0)
 
     def site_information(self, point: np.ndarray) -> np.ndarray:
         """The total's curvature in the shared parameters, through the shifted channel alone."""
@@ -119,7 +122,7 @@ class JudgeIntegral:
                     total[np.searchsorted(wanted, own), chunk] += found
         return total[place].T
 
-    def _each[T](self, function: Callable[["_Batch"], T]) -> Iterator[T]:
+    def _each[T](self, function: Callable[[_Batch], T]) -> Iterator[T]:
         return in_threads(function, self._batches, self._threads)
 
 
@@ -149,12 +152,12 @@ class _Batch:
         ratios = (self._log_ratios(chunk, standard, summing) for chunk in chunks)
         return np.hstack([log_sum_exp(ratio + log_weight, -1) for ratio in ratios])
 
-    def gradients(self, points: np.ndarray, rate: float) -> np.ndarray:
+    def gradients(self, points: np.ndarray, rate: float, updates: int) -> np.ndarray:
         """See `JudgeIntegral.gradients`."""
         start, found = self._approximations, []
         for point in points[::-1]:
             self._approximations = list(start)
-            found.append(self._gradient(point, rate))
+            found.append(self._gradient(point, rate, updates))
         return np.array(found[::-1])
 
     def site_information(self, point: np.ndarray) -> np.ndarray | float:
@@ -243,7 +246,7 @@ class _Batch:
         self._approximations[at] = own.with_sites([*sites])
         return tilted, max(gaps)
 
-    def _gradient(self, point: np.ndarray, rate: float) -> np.ndarray:
+    def _gradient(self, point: np.ndarray, rate: float, updates: int) -> np.ndarray:
         """The mean of the log-likelihood's gradient under each cell's tilted distribution."""
         values = self._values(point[None])
         gradient = np.zeros(len(self._parts[0].shared_positions) + 1)
@@ -255,7 +258,8 @@ class _Batch:
             return gradient
         (effect,) = self._approximations
         (channel,), scales = effect.effect.shifts, [float(point[effect.scale])]
-        self._update(0, values, scales, rate)
+        for _ in range(updates - 1):
+            self._update(0, values, scales, rate)
         for tilted in self._update(0, values, scales, rate)[0]:
             part, own = self._parts[tilted.sites.part], values[tilted.sites.part]
             by_channel, by_log_scale = tilted.gradients(own[channel][:, 0])
