@@ -88,5 +88,5 @@ def test_retries_answer_the_failure_and_then_give_up(
 
     monkeypatch.setattr(sampling, "assess", failing)
     with pytest.warns(bt.ConvergenceWarning):
-        plain_fit.model.fit(seed=1, **given)
+        plain_fit.model.fit(seed=1, draws=20, **given)
     assert made == attempts

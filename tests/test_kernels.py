@@ -26,6 +26,12 @@ def test_a_kernel_has_twelve_good_digits(kernel, exact, points, floor):
     np.testing.assert_allclose([*map(kernel, points)], exact(points), rtol=1e-12, atol=floor)
 
 
+def test_softplus_of_a_large_array_is_right_at_the_extremes_too():
+    x = np.tile(np.r_[REAL / 10, -np.inf, -1e300, 1e300, np.inf, np.nan], (20, 1)).T
+    expected = np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+    np.testing.assert_allclose(algebra.softplus(x), expected, rtol=1e-12, atol=1e-15)
+
+
 def test_the_logarithm_is_nan_outside_its_domain():
     assert np.isnan([*map(kernels.log, [0.0, -0.0, -1.0, np.inf, -np.inf, np.nan])]).all()
 

@@ -37,18 +37,27 @@ def _logistic(x: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(np.minimum(-x, 700)))  # NumPy's exp is vectorised, and SciPy's expit not
 
 
-def _log_gamma(x: np.ndarray) -> np.ndarray:
-    if np.size(x) < _MANY:
-        return special.gammaln(x)
-    kernel = import_module("bayes_bt.algebra.kernels").log_gamma_of_each
-    return kernel(np.ravel(x).astype(float, copy=False)).reshape(x.shape)
+def _softplus(x: np.ndarray) -> np.ndarray:
+    return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-abs(x))))
+
+
+def _by_kernel_if_many(
+    kernel: str, otherwise: Callable[[np.ndarray], np.ndarray]
+) -> Callable[[np.ndarray], np.ndarray]:
+    def function(x: np.ndarray) -> np.ndarray:
+        if np.size(x) < _MANY:
+            return otherwise(x)
+        of_each = getattr(import_module("bayes_bt.algebra.kernels"), kernel)
+        return np.reshape(of_each(np.ravel(x).astype(float, copy=False)), x.shape)
+
+    return function
 
 
 exp = _elementwise("exp", np.exp)
 log = _elementwise("log", np.log)
 logistic = _elementwise("logistic", _logistic)
-log_gamma = _elementwise("log_gamma", _log_gamma)
-softplus = _elementwise("softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))))
+log_gamma = _elementwise("log_gamma", _by_kernel_if_many("log_gamma_of_each", special.gammaln))
+softplus = _elementwise("softplus", _by_kernel_if_many("softplus_of_each", _softplus))
 
 
 def given(array: np.ndarray, like: Array) -> Array:

@@ -124,6 +124,15 @@ def log_gamma_of_each(x: np.ndarray) -> np.ndarray:
     return values
 
 
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def softplus_of_each(x: np.ndarray) -> np.ndarray:
+    """`softplus` of a vector. Below -700 it is zero, and `softplus` would fail at -inf."""
+    values = np.empty(len(x))
+    for at in range(len(x)):
+        values[at] = softplus(-700.0 if x[at] < -700.0 else x[at])
+    return values
+
+
 def sparse_product(
     x: np.ndarray, values: np.ndarray, columns: np.ndarray, starts: np.ndarray
 ) -> np.ndarray:

@@ -64,14 +64,11 @@ def diagnose(fit: Fit) -> Diagnosis:
 def _influence(fit: Fit) -> Iterator[Finding]:
     from bayes_bt.comparison.cross_validation import loo
 
-    result = None
-    if fit.model.judges:
+    result = loo(fit, None, False, None)
+    if result.warning and fit.model.judges:
         # An answer may sway only its own judge's effects, which does the shared results no harm.
         with suppress(SpecError):
             result = loo(fit, "judge", False, None)
-    if result is None or result.warning:
-        by_answer = loo(fit, None, False, None)
-        result = result if result is not None and by_answer.warning else by_answer
     k, unit = result.pareto_k.values, str(result.pareto_k.dims[0])
     if result.good_k < np.nanmax(k) <= _BAD_K:
         raise SpecError(f"{len(fit.points):,} draws are too few to tell; raise draws.")
