@@ -4,7 +4,7 @@ name: bayes-bt
 channels:
   - conda-forge
 dependencies:
-  - python=3.12
+  - python=3.14
   - pip
   - pip:
       - .[excel,r,spss,notebooks]

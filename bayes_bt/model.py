@@ -1,5 +1,8 @@
 """`Model`: where an analysis starts."""
 
+# So that `inspect.signature` needs none of the names that only a type checker imports.
+from __future__ import annotations
+
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -183,7 +186,7 @@ class Model:
         """`fit` with no warning, for a caller that reports on convergence itself."""
         return sampling.sample(self, **settings)
 
-    def to_pymc(self, *, observed: bool | None = None, latent: bool = False) -> "pm.Model":
+    def to_pymc(self, *, observed: bool | None = None, latent: bool = False) -> pm.Model:
         """The posterior as a PyMC model, to read or to sample.
 
         Parameters
@@ -204,7 +207,7 @@ class Model:
 
         return build(self, observed=observed, latent=latent).pymc
 
-    def from_idata(self, idata: "xr.DataTree", *, seed: int = 0) -> Fit:
+    def from_idata(self, idata: xr.DataTree, *, seed: int = 0) -> Fit:
         """A `Fit` from any sampler's draws of `to_pymc()`. Draws of another model are refused.
 
         `seed` serves the fit's later random numbers, such as its predictive checks.

@@ -11,7 +11,7 @@ _MOST_THREADS = 4
 
 def usable_cores() -> int:
     """The number of cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def in_threads[A, B](

@@ -90,3 +90,8 @@ def test_only_the_stated_examples_are_skipped():
 def test_the_example_runs_as_printed(text, provided, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run(EXAMPLES[text], text, provided)
+
+
+def test_editors_can_read_every_public_signature():
+    things = [thing for thing in public_things().values() if callable(thing)]
+    assert all(isinstance(inspect.signature(thing), inspect.Signature) for thing in things)

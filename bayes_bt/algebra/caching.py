@@ -47,7 +47,7 @@ def _absent_if_damaged(read: Callable[..., Any], absent: Callable[[], Any]) -> C
     def forgiving(*arguments: Any) -> Any:
         try:
             return read(*arguments)
-        except (EOFError, UnpicklingError):
+        except EOFError, UnpicklingError:
             return absent()
 
     return forgiving

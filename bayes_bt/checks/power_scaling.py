@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 THRESHOLD = 0.05
 _NEAR_ONE = (0.99, 1.01)
 _MOST_OBJECTS = 30
+# The quantile whose effective sample size sets how many weights are smoothed.
+_TAIL = 0.05
 CONFLICT, WEAK_DATA = "prior-data conflict", "strong prior, weak likelihood"
 
 
@@ -58,7 +60,8 @@ def prior_sensitivity(
     }
 
     def weights(component: str, power: float) -> np.ndarray:
-        return softmax(array_stats.power_scale_lw(components[component], power))
+        log_weights, _ = array_stats.power_scale_lw(components[component], power, prob=_TAIL)
+        return softmax(log_weights)
 
     draws = _quantities(fit, at)
     table = pd.DataFrame({"estimate": draws.mean(), "sd": draws.std()})

@@ -122,7 +122,7 @@ def _possible(model: Model, candidates: Iterable[Remedy]) -> tuple[Remedy, ...]:
     for remedy in candidates:
         try:
             model.replace(**remedy.changes)
-        except (SpecError, DataError):
+        except SpecError, DataError:
             continue
         possible.append(remedy)
     return tuple(possible)

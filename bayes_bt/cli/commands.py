@@ -149,7 +149,7 @@ def _check_output(options: Namespace) -> None:
         output.refuse_unwritable(output.result_paths(options.out), overwrite=options.overwrite)
 
 
-def _sample(model: "bt.Model", options: Namespace, **settings: int) -> "bt.Fit":
+def _sample(model: bt.Model, options: Namespace, **settings: int) -> bt.Fit:
     check_units(model, options)
     _section("Model", reword(str(model)))
     print("Sampling (the first fit of a kind of model also compiles it) ...")
@@ -159,7 +159,7 @@ def _sample(model: "bt.Model", options: Namespace, **settings: int) -> "bt.Fit":
     return result
 
 
-def _finish(result: "bt.Fit", options: Namespace, title: str) -> int:
+def _finish(result: bt.Fit, options: Namespace, title: str) -> int:
     if options.out:
         output.write_results(
             result,
@@ -181,7 +181,7 @@ def _saved_path(name: str) -> Path:
     return Path(name) / output.FIT if Path(name).is_dir() else Path(name)
 
 
-def _load(name: str) -> "bt.Fit":
+def _load(name: str) -> bt.Fit:
     return bt.load(_saved_path(name))
 
 

@@ -64,7 +64,7 @@ def next_pairs(options: Namespace) -> int:
     return 0
 
 
-def _design(options: Namespace) -> tuple["bt.AdaptiveDesign", str]:
+def _design(options: Namespace) -> tuple[bt.AdaptiveDesign, str]:
     """The design with every object and answer, and in words what was read."""
     from bayes_bt.cli import calls
     from bayes_bt.data.assembly import read_objects
@@ -89,7 +89,7 @@ def _design(options: Namespace) -> tuple["bt.AdaptiveDesign", str]:
     return bt.AdaptiveDesign(names, scale, **settings), words
 
 
-def _answers(options: Namespace, *, may_be_absent: bool) -> tuple["bt.Comparisons | None", str]:
+def _answers(options: Namespace, *, may_be_absent: bool) -> tuple[bt.Comparisons | None, str]:
     from glob import glob
 
     from bayes_bt.cli import calls

@@ -36,7 +36,7 @@ def result_paths(folder: str) -> list[Path]:
 
 
 def write_results(
-    fit: "bt.Fit",
+    fit: bt.Fit,
     folder: str,
     *,
     report_title: str | None,

@@ -66,7 +66,7 @@ def add_parser(commands: Any, items: Callable[[str], list[str]]) -> None:
     add("--overwrite", action="store_true", help="replace earlier files")
 
 
-def print_plan(options: argparse.Namespace, pilot: "bt.Fit | None") -> None:
+def print_plan(options: argparse.Namespace, pilot: bt.Fit | None) -> None:
     """Print a plan, and write its table and its plot."""
     from bayes_bt.cli import output
     from bayes_bt.results.base import figure
@@ -93,7 +93,7 @@ def print_plan(options: argparse.Namespace, pilot: "bt.Fit | None") -> None:
         print(f"Wrote {path}.")
 
 
-def _table(options: argparse.Namespace, pilot: "bt.Fit | None") -> Any:
+def _table(options: argparse.Namespace, pilot: bt.Fit | None) -> Any:
     from bayes_bt.cli.calls import literal
     from bayes_bt.cli.parser import items
 

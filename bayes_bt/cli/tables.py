@@ -17,16 +17,16 @@ class Table(NamedTuple):
     """A title, and how to make the table of a fit under the command's options."""
 
     title: str | Callable[[Namespace], str]
-    make: Callable[["bt.Fit", Namespace], pd.DataFrame]
+    make: Callable[[bt.Fit, Namespace], pd.DataFrame]
 
 
-def covariates(fit: "bt.Fit", words: list[str] | None, option: str = "--at") -> At:
+def covariates(fit: bt.Fit, words: list[str] | None, option: str = "--at") -> At:
     """Covariate values from words such as sex=f."""
     given = calls.assignments(words, option)
     return covariate_values(fit.model, {name: calls.literal(v) for name, v in given.items()})
 
 
-def check_units(model: "bt.Model", options: Namespace) -> None:
+def check_units(model: bt.Model, options: Namespace) -> None:
     """Refuse a reference that cannot be used, before any sampling."""
     if options.reference is None:
         return
@@ -43,7 +43,7 @@ def ranking_title(options: Namespace) -> str:
     return f"{unit.label}s, with {zero} at {unit.origin:,} and 95% intervals"
 
 
-def ranking(fit: "bt.Fit", options: Namespace, at: At = None) -> pd.DataFrame:
+def ranking(fit: bt.Fit, options: Namespace, at: At = None) -> pd.DataFrame:
     """The worths or the ratings, best first, with the ranks."""
     table = fit.headline(at, of=options.of)
     if options.units is None:
@@ -52,12 +52,12 @@ def ranking(fit: "bt.Fit", options: Namespace, at: At = None) -> pd.DataFrame:
     return ratings.loc[table.index].assign(**table.drop(columns=["worth", "lower", "upper"]))
 
 
-def _ratings(fit: "bt.Fit", options: Namespace) -> pd.DataFrame:
+def _ratings(fit: bt.Fit, options: Namespace) -> pd.DataFrame:
     check_units(fit.model, options)
     return ranking(fit, options, covariates(fit, options.at))
 
 
-def _difference(fit: "bt.Fit", options: Namespace) -> pd.DataFrame:
+def _difference(fit: bt.Fit, options: Namespace) -> pd.DataFrame:
     a, b = (
         int(words[0]) if ",".join(words).isdecimal() else covariates(fit, words, "difference")
         for words in (options.a, options.b)
@@ -71,7 +71,7 @@ def _difference_title(options: Namespace) -> str:
     return f"{'Log-worths' if options.log else 'Worths'} for {a} minus {b}, with 95% intervals"
 
 
-def _terms(fit: "bt.Fit", options: Namespace) -> pd.DataFrame:
+def _terms(fit: bt.Fit, options: Namespace) -> pd.DataFrame:
     table = fit.term_evidence()
     if table.empty:
         raise SpecError("The model has no term to test. Fit it with one, as in --worth '~ sex'.")

@@ -19,7 +19,7 @@ class Request:
     data: Records
     density: Density
     options: Mapping[str, Any]
-    built: list["Component"] = field(default_factory=list)
+    built: list[Component] = field(default_factory=list)
 
     def option(self, name: str, *kinds: type) -> Any:
         """An argument of `Model`, which must be None or one of these kinds."""

@@ -74,7 +74,7 @@ class MCAR(Option):
         require_choice("by", self.by, ("common", "object", "pair"))
         object.__setattr__(self, "affected", _names(self.affected))
 
-    def bind(self, data: Records) -> "Skipping":
+    def bind(self, data: Records) -> Skipping:
         return Skipping(self, data)
 
 
@@ -134,7 +134,7 @@ class MNAR(Option):
                 "form='prefmod' has no by='pair' or indifference; use form='selection'."
             )
 
-    def bind(self, data: Records) -> "Skipping":
+    def bind(self, data: Records) -> Skipping:
         skipping = Skipping(self, data)
         if self.form == "prefmod":
             skipping.joint = True

@@ -21,7 +21,7 @@ class Codes(NamedTuple):
     not_shown: set[Key]
 
     @classmethod
-    def of(cls, skipped: Iterable[object] = (), not_shown: Iterable[object] = ()) -> "Codes":
+    def of(cls, skipped: Iterable[object] = (), not_shown: Iterable[object] = ()) -> Codes:
         codes = cls(columns.code_keys(skipped), columns.code_keys(not_shown))
         if both := codes.skipped & codes.not_shown:
             raise SpecError(f"{listing(both)} is declared as skipped and as not shown; keep one.")

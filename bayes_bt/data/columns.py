@@ -109,7 +109,7 @@ def distinct(values: pd.Series) -> tuple[np.ndarray, list[object]]:
     """Each row's position among the distinct values, and those values."""
     try:
         codes, uniques = pd.factorize(values, use_na_sentinel=False)
-    except (TypeError, NotImplementedError):  # cells that are lists or mappings
+    except TypeError, NotImplementedError:  # cells that are lists or mappings
         flat = [str(cell) if pd.api.types.is_list_like(cell) else cell for cell in values]
         codes, uniques = pd.factorize(np.array(flat, dtype=object), use_na_sentinel=False)
     return codes, uniques.tolist()

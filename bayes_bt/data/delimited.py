@@ -102,7 +102,7 @@ def _split_even(text: str, header_line: int, delimiter: str, width: int) -> _Spl
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
-    except (pa.ArrowInvalid, UnicodeError):
+    except pa.ArrowInvalid, UnicodeError:
         return None
     heights = np.ones(len(table), dtype=int)
     for cells in table.columns if '"' in text else ():

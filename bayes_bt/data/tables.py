@@ -31,7 +31,7 @@ class Request(NamedTuple):
 class Facts(dict[Any, Any]):
     """A mapping by column. pandas copies `attrs` at every step, which for these would be slow."""
 
-    def __deepcopy__(self, memo: object) -> "Facts":
+    def __deepcopy__(self, memo: object) -> Facts:
         return self
 
 

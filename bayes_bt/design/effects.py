@@ -144,7 +144,7 @@ class Effect:
     column: str | None = None
     shifts: Mapping[str, float] = field(default_factory=dict)
     sides: int = 1
-    rebuild: Callable[[Records], "Effect"] | None = None
+    rebuild: Callable[[Records], Effect] | None = None
     fixed: np.ndarray | None = None
     by_user: bool = False
     multiplies: str | None = None

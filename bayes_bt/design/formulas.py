@@ -152,7 +152,7 @@ def _safe_code(expression: str, alias: Callable[[str], str]) -> str | None:
         expression = expression.replace(f"`{name}`", stand_in, 1)
     try:
         tree = ast.parse(expression.strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return None
     names: list[ast.Name] = []
 

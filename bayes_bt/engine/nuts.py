@@ -14,7 +14,7 @@ from bayes_bt.engine.precision import float_type
 from bayes_bt.errors import EngineError
 
 # `CompiledPyMCModel` and its calling convention are private to nutpie.
-_TESTED_SERIES, _FIRST_TESTED_PATCH = "0.16", 10
+_TESTED_SERIES, _FIRST_TESTED_PATCH = "0.16", 11
 _FILLED_FIELDS = {
     *("compiled_logp_func", "compiled_expand_func", "initial_point_func", "user_data"),
     *("shape_info", "n_expanded", "_n_dim", "_shapes", "_coords", "dims"),
@@ -122,7 +122,7 @@ def _has_expected_fields(nutpie: Any) -> bool:
     """Whether its model takes all the fields that are filled here, and needs no others."""
     try:
         fields = dataclasses.fields(nutpie.compile_pymc.CompiledPyMCModel)
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         return False
     required = {f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING}
     return required <= _FILLED_FIELDS <= {field.name for field in fields}

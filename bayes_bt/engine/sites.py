@@ -66,7 +66,7 @@ class Approximation:
         # The answers cannot see the mean of a judge's tastes, so it integrates to one.
         self.dimension = positions.shape[1] - (effect.runs is not None)
 
-    def with_sites(self, sites: list[Sites]) -> "Approximation":
+    def with_sites(self, sites: list[Sites]) -> Approximation:
         return Approximation(self.effect, self.scales, self.ratios, self.positions, sites)
 
     def information(self) -> np.ndarray:

@@ -71,7 +71,7 @@ class Beta(Family):
                     "squeeze_n does nothing unless ends='squeeze'; set both or neither."
                 )
 
-    def bind(self, data: Records) -> "BetaDensity":
+    def bind(self, data: Records) -> BetaDensity:
         return BetaDensity(self, data)
 
 

@@ -24,7 +24,7 @@ class Categorical(Family):
 
     scale_type = Categories
 
-    def bind(self, data: Records) -> "CategoricalDensity":
+    def bind(self, data: Records) -> CategoricalDensity:
         return CategoricalDensity(data)
 
 

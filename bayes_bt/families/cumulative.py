@@ -27,7 +27,7 @@ class Cumulative(Family):
 
     scale_type = Categories
 
-    def bind(self, data: Records) -> "CumulativeDensity":
+    def bind(self, data: Records) -> CumulativeDensity:
         return CumulativeDensity(data)
 
 

@@ -163,7 +163,7 @@ class Likelihood:
         return [part.summing(np.arange(size), np.ones(size), size) for part in self.parts]
 
     @cached_property
-    def _without_each_row(self) -> "Likelihood":
+    def _without_each_row(self) -> Likelihood:
         """The likelihood of data in which judge number r gave the rest of row r's pattern."""
         data = self.design.data
         membership = one_hot(data.judge, self._n_judges)

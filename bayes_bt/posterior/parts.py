@@ -87,7 +87,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.judge)
 
-    def take(self, cells: np.ndarray) -> "Cells":
+    def take(self, cells: np.ndarray) -> Cells:
         """Some of the cells."""
         return replace(
             self,

@@ -51,14 +51,14 @@ class Units(NamedTuple):
     seen: np.ndarray
     skipped: np.ndarray
 
-    def distinct(self) -> tuple["Units", np.ndarray]:
+    def distinct(self) -> tuple[Units, np.ndarray]:
         """The distinct units, and which of them each of these is."""
         latent = self.seen < 0
         keys = np.where(latent, 4 * self.cell + 2 * self.flipped + self.skipped, -1 - self.seen)
         index, examples = combine(keys.T, len(keys))
         return self.take(examples), index
 
-    def take(self, chosen: np.ndarray) -> "Units":
+    def take(self, chosen: np.ndarray) -> Units:
         return Units(*(array[chosen] for array in self))
 
 
@@ -173,7 +173,7 @@ class Patterns:
         return [np.pad(left, ((0, 0), (0, right.shape[1]))), np.pad(right, ((0, 0), (self.cut, 0)))]
 
     @cached_property
-    def _routes(self) -> tuple[list["Halved | Listed"], "Halved", sparse.csr_array]:
+    def _routes(self) -> tuple[list[Halved | Listed], Halved, sparse.csr_array]:
         """The observed sums, the free sum, and the matrix that takes their logs to the judges."""
         units, index = self.observed.distinct()
         free, free_index = self.free.distinct()

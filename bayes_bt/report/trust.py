@@ -149,7 +149,7 @@ def judge_sentences(fit: Fit, order: Order, progress: bool) -> list[str]:
         warnings.simplefilter("always", ConvergenceWarning)
         try:
             without = fit.without_flagged(chains=4, draws=500, progress=None if progress else False)
-        except (SpecError, DataError):
+        except SpecError, DataError:
             return [found, "The model could not be fitted without them."]
     if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
         return [found, "A fit without them did not converge, so their effect is not known."]

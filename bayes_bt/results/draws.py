@@ -1,7 +1,5 @@
 """Summaries of posterior draws."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -145,7 +145,7 @@ def read(
         integrity.refuse_impossible_draws(fit, own["parameters"])
         if not sealed:
             integrity.refuse_disagreement(fit, tree)
-    except (DataError, SpecError):
+    except DataError, SpecError:
         raise
     except (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise DataError(

@@ -51,12 +51,12 @@ class Leads:
         covariance = correlation.to_numpy() * np.outer(sd, sd)
         return cls.from_moments(rows["log_worth"].to_numpy(), covariance, rows["ess"].to_numpy())
 
-    def lost_in(self, other: "Leads") -> np.ndarray:
+    def lost_in(self, other: Leads) -> np.ndarray:
         """Which leads are unsettled in `other`, and smaller there, beyond Monte Carlo error."""
         below = other.z + _BELOW_LINE * other.noise < SETTLED_LEAD
         return below & (self.z - other.z > _FALL * np.hypot(self.noise, other.noise))
 
-    def gained_over(self, other: "Leads") -> np.ndarray:
+    def gained_over(self, other: Leads) -> np.ndarray:
         """Which leads are settled, and larger than in `other`, beyond Monte Carlo error."""
         larger = self.z - other.z > _FALL * np.hypot(self.noise, other.noise)
         return (self.z >= SETTLED_LEAD) & larger

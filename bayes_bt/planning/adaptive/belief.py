@@ -51,7 +51,7 @@ class Belief:
     covariance: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
     marginal: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
 
-    def widened(self, size: int) -> "Belief":
+    def widened(self, size: int) -> Belief:
         """A starting point for more objects."""
         judge, seen = np.divmod(self.keys, len(self.mean))
         mean = np.pad(self.mean, (0, size - len(self.mean)))

@@ -37,14 +37,14 @@ class Rows(NamedTuple):
     weight: np.ndarray
 
     @classmethod
-    def unanswered(cls, first: np.ndarray, second: np.ndarray, judge: np.ndarray | int) -> "Rows":
+    def unanswered(cls, first: np.ndarray, second: np.ndarray, judge: np.ndarray | int) -> Rows:
         ones = np.ones(len(first))
         return cls(first, second, judge + np.zeros_like(first), ones * np.nan, ones, ones)
 
-    def take(self, chosen: np.ndarray) -> "Rows":
+    def take(self, chosen: np.ndarray) -> Rows:
         return Rows(*(column[chosen] for column in self))
 
-    def joined(self, other: "Rows") -> "Rows":
+    def joined(self, other: Rows) -> Rows:
         return Rows(*map(np.concatenate, zip(self, other, strict=True)))
 
 
