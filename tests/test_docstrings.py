@@ -16,7 +16,7 @@ API = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
 LISTED = {re.match(r"[\w.]*", code)[0].split(".")[-1] for code in re.findall(r"`([^`]+)`", API)}
 # The names that the package's own docstring makes for all other examples.
 PROVIDED = ["bt", "np", "pd", "data", "model", "fit", "scenes", "skipped"]
-# Its example calls pm.sample, which takes long to compile. test_pymc_model.py makes those calls.
+# Its example calls pm.sample, which takes long to compile. The page docs/pymc.md makes those calls.
 NOT_RUN = {"Model.from_idata"}
 
 

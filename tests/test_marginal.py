@@ -48,9 +48,14 @@ def test_what_needs_a_judges_effects_agrees_too(fits):
         # Four Monte Carlo errors of 1,000 draws a side. The ends also lack a judge's skewness.
         assert (abs(ours[column] - theirs[column]) < 4 * np.sqrt(2 / 1000) * width / 3.92).all()
         np.testing.assert_allclose(ours["upper"] - ours["lower"], width, rtol=0.15)
+    np.testing.assert_allclose(*(fit.predictive_check()["expected"] for fit in fits), atol=0.005)
+
+
+@pytest.mark.slow
+def test_cross_validation_agrees_too(fits):
+    quick, exact = fits
     assert quick.loo().elpd == pytest.approx(exact.loo().elpd, rel=0.01)
     assert quick.loo("judge").elpd == pytest.approx(exact.loo("judge").elpd, abs=1)
-    np.testing.assert_allclose(*(fit.predictive_check()["expected"] for fit in fits), atol=0.005)
 
 
 @pytest.fixture(scope="module")

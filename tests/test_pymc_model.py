@@ -166,6 +166,7 @@ def sampled(plain_fit):
         return pm.sample(random_seed=1, chains=4, quiet=True)
 
 
+@pytest.mark.slow
 def test_plain_sampling_converges_on_every_variable_and_leads_back(plain_fit, sampled):
     for name, draws in sampled["posterior"].items():
         series = draws.values.reshape(4, 1000, -1)[..., :30].transpose(2, 0, 1)
@@ -176,6 +177,21 @@ def test_plain_sampling_converges_on_every_variable_and_leads_back(plain_fit, sa
     assert fit.loo().elpd == pytest.approx(plain_fit.loo().elpd, abs=1)
 
 
+def test_draws_that_lack_a_variable_or_lie_elsewhere_are_refused():
+    model = bt.Model(surveys.survey(METRIC), judges=None)
+    elsewhere = model.replace(priors={"log_precision": bt.Prior("Normal", mu=5, sigma=0.1)})
+    with elsewhere.to_pymc():
+        tree = pm.sample_prior_predictive(
+            50, random_seed=0, compile_kwargs={"mode": "FAST_COMPILE"}
+        )
+    tree["posterior"] = tree["prior"]
+    with pytest.raises(bt.SpecError, match="more than a standard deviation"):
+        model.from_idata(tree)
+    with pytest.raises(bt.SpecError, match="they lack 'position'"):
+        model.replace(position="~ 1").from_idata(tree)
+
+
+@pytest.mark.slow
 def test_draws_of_another_model_are_refused(plain_fit, sampled):
     model, bare = plain_fit.model, sampled.drop_nodes("sample_stats")
     tight = model.replace(priors={"worth": bt.Prior("Normal", sigma=0.02)})

@@ -99,6 +99,7 @@ def test_subsampled_loo_agrees_with_the_whole(plain_fit, monkeypatch):
     assert abs(part.elpd - whole.elpd) < 4 * part.subsampling_se < 3
 
 
+@pytest.mark.slow
 def test_k_fold_agrees_with_loo(mnar_fit):
     assert mnar_fit.kfold(10, "judge").elpd == pytest.approx(mnar_fit.loo("judge").elpd, abs=3)
 
