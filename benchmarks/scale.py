@@ -85,7 +85,7 @@ JOBS = {
     "six": ("Dependence, 6 objects, binary", partial(dependence, 6, BINARY)),
     "ties": ("Dependence, 5 objects, ties", partial(dependence, 5, TIES)),
     "seven": ("Dependence, 7 objects, binary, `mode`", dependence_mode),
-    "tournesol": ("Tournesol, default", tournesol),
+    "tournesol": ("Tournesol, 2 chains of 400", partial(tournesol, draws=400, chains=2)),
     "scale-use": (
         "Tournesol, scale use, 2 chains of 400",
         partial(tournesol, draws=400, chains=2, judges=bt.JudgeEffects(scale_use=True)),

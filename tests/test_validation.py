@@ -99,6 +99,16 @@ def test_subsampled_loo_agrees_with_the_whole(plain_fit, monkeypatch):
     assert abs(part.elpd - whole.elpd) < 4 * part.subsampling_se < 3
 
 
+def test_fits_that_are_scored_on_a_sample_can_be_compared(plain_fit, monkeypatch):
+    fits = {"covariates": plain_fit, "null": plain_fit.model.replace(worth="~ 1").fit(seed=1)}
+    whole = bt.compare(fits)
+    monkeypatch.setattr(cross_validation, "_MAX_EXACT", 100)
+    monkeypatch.setattr(cross_validation, "_SUBSAMPLE", 200)
+    part = bt.compare(fits)
+    assert list(part.index) == list(whole.index) and part["weight"].idxmax() == whole.index[0]
+    np.testing.assert_allclose(part[["elpd_diff", "dse"]], whole[["elpd_diff", "dse"]], atol=1.5)
+
+
 @pytest.mark.slow
 def test_k_fold_agrees_with_loo(mnar_fit):
     assert mnar_fit.kfold(10, "judge").elpd == pytest.approx(mnar_fit.loo("judge").elpd, abs=3)

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 from arviz_stats import compare as arviz_compare
-from arviz_stats.utils import ELPDData
+from arviz_stats.utils import ELPDData, ELPDDataLOOSubsample
 
 from bayes_bt.comparison.comparable import refuse_incomparable, scoring
 from bayes_bt.comparison.cross_validation import loo
@@ -62,9 +60,6 @@ def compare(
         name: loo(fit, unit, refit, executor, progress) if isinstance(fit, Fit) else fit
         for name, fit in fits.items()
     }
-    # Stacking exponentiates, and a judge with many answers would underflow. Differences are kept.
-    best = np.max([result.elpd_i.values for result in results.values()], axis=0)
-    for name, result in results.items():
-        pointwise = [field for field in ("elpd_i", "elpd_loo_approx") if hasattr(result, field)]
-        results[name] = replace(result, **{field: result[field] - best for field in pointwise})
-    return arviz_compare(results, round_to="none")
+    # ArviZ has no stacking weights for a score from a sample of the comparisons.
+    sampled = any(isinstance(result, ELPDDataLOOSubsample) for result in results.values())
+    return arviz_compare(results, method="pseudo-BMA" if sampled else "stacking", round_to="none")
