@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtri, softmax
 
 from bayes_bt.checks.mixing import mixing
+from bayes_bt.data.records import plural
 from bayes_bt.results.base import WHOSE
 from bayes_bt.results.coefficients import coefficient_table, reported
 from bayes_bt.results.population import pools_judges
@@ -74,8 +75,8 @@ class Convergence:
             )
         if self.divergences:
             problems.append(
-                f"{self.divergences} draws diverged; raise target_accept toward 1, or tighten the "
-                "priors."
+                f"{plural(self.divergences, 'draw')} diverged; raise target_accept toward 1, or "
+                "tighten the priors."
             )
         if self.depth_hits > self.draws / 100:
             problems.append(
