@@ -3,6 +3,9 @@
 import sys
 from time import monotonic
 
+# Before this share is done, a job's start-up makes the time left look far too long.
+_TELLING_SHARE = 0.02
+
 
 def announce(message: str, progress: bool | None = True) -> None:
     """Print one line, unless `progress` is False."""
@@ -20,7 +23,7 @@ class Meter:
     def update(self, done: float) -> None:
         """Take note of the share that is done."""
         elapsed = monotonic() - self._start
-        if elapsed >= self._due and 0 < done < 1:
+        if elapsed >= self._due and _TELLING_SHARE <= done < 1:
             self._due = elapsed + min(elapsed, 30)
             left = elapsed * (1 - done) / done
             announce(
