@@ -71,6 +71,7 @@ def test_a_known_judge_is_predicted_from_their_own_taste(taste_fit):
 
 
 @pytest.mark.filterwarnings("ignore::bayes_bt.ConvergenceWarning")
+@pytest.mark.slow
 def test_scale_use_reproduces_each_judges_share_of_extreme_answers():
     options = {"judges": bt.JudgeEffects(scale_use=True)}
     truth = {"log_worth": np.linspace(-1, 1, 12), "log_precision": 2, "log_end_cut": 0.7}

@@ -59,7 +59,15 @@ def test_maximum_likelihood_gives_the_known_answer(name):
     assert_known(bt.fit_ml(MODELS[name](), bias=CASES[name].get("bias")), CASES[name])
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if "bias" not in name])
+# The published form has a graph of its own, which takes half a minute to compile.
+MODES = [
+    pytest.param(name, marks=[pytest.mark.slow] if "mnar_prefmod" in name else [])
+    for name in CASES
+    if "bias" not in name
+]
+
+
+@pytest.mark.parametrize("name", MODES)
 def test_the_flat_prior_mode_gives_the_known_answer(name):
     assert_known(MODELS[name]().mode(flat=True), CASES[name])
 

@@ -152,7 +152,8 @@ def test_summing_over_a_latent_answer_gives_the_summed_out_density(scale):
     assert total + np.log(grid[1] - grid[0]) == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["taste_fit", pytest.param("mnar_fit", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["taste_fit", "mnar_fit"])
 def test_both_samplers_agree(name, request):
     fit = request.getfixturevalue(name)
     other = fit.model.fit(sampler="pymc", seed=2, progress=False)

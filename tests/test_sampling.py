@@ -172,6 +172,7 @@ def test_fitting_leaves_pytensors_code_for_its_own_operations_alone(plain_fit):
                 assert not inspect.unwrap(convert).__module__.startswith("bayes_bt"), kind
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_draws_whatever_the_cache_and_the_threads(tmp_path):
     program = (
         "import bayes_bt as bt; from tests.surveys import *; "

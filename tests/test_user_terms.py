@@ -82,6 +82,7 @@ def test_a_saved_term_holds_no_code_and_asks_for_its_function(copied, tmp_path):
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(copied)).summary(), copied.summary())
 
 
+@pytest.mark.slow
 def test_a_random_effect_goes_with_judge_effects_and_keeps_its_column(built_in, tmp_path, capsys):
     fit = bt.Model(built_in.model.source, terms=[by_sex]).fit(seed=1)
     assert "Using PyMC's sampler" in capsys.readouterr().err
